@@ -34,7 +34,7 @@ dist:
 	set -e; for platform in $(PLATFORMS); do \
 		export GOOS=$${platform%/*} GOARCH=$${platform#*/}; \
 		name=weir_$(VERSION)_$${GOOS}_$${GOARCH}; \
-		$(BUILD) -ldflags='-s -w -X github.com/weir/weir/internal/cli.release=$(VERSION)' -o dist/$$name/weir$$($(GO) env GOEXE) ./cmd/node; \
+		$(BUILD) -ldflags='-s -w -X github.com/weir/weir/internal/app/cli.release=$(VERSION)' -o dist/$$name/weir$$($(GO) env GOEXE) ./cmd/node; \
 		cp $(DOCS) dist/$$name; \
 		tar -C dist -czf dist/$$name.tar.gz $$name; \
 		rm -r dist/$$name; \

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/weir/weir"
-	"github.com/weir/weir/internal/nodetest"
+	"github.com/weir/weir/internal/test/nodetest"
 )
 
 // These are for profiling. The module in bench/ has the comparisons.

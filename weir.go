@@ -15,8 +15,8 @@ import (
 
 	"github.com/weir/weir/algo"
 	"github.com/weir/weir/api"
-	"github.com/weir/weir/internal/node"
-	"github.com/weir/weir/internal/wait"
+	"github.com/weir/weir/internal/core/node"
+	"github.com/weir/weir/internal/front/wait"
 	"github.com/weir/weir/policy"
 )
 

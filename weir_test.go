@@ -14,8 +14,8 @@ import (
 
 	"github.com/weir/weir"
 	"github.com/weir/weir/api"
-	"github.com/weir/weir/internal/nodetest"
-	"github.com/weir/weir/internal/secret"
+	"github.com/weir/weir/internal/rpc/secret"
+	"github.com/weir/weir/internal/test/nodetest"
 	"github.com/weir/weir/policy"
 )
 

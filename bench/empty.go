@@ -9,8 +9,8 @@ import (
 	envoy "github.com/envoyproxy/go-control-plane/envoy/service/ratelimit/v3"
 	"google.golang.org/grpc"
 
-	"github.com/weir/weir/internal/codec"
-	"github.com/weir/weir/internal/wire"
+	"github.com/weir/weir/internal/rpc/codec"
+	"github.com/weir/weir/internal/rpc/wire"
 	weirv1 "github.com/weir/weir/proto/weir/v1"
 )
 

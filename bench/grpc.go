@@ -8,7 +8,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
 
-	"github.com/weir/weir/internal/codec"
+	"github.com/weir/weir/internal/rpc/codec"
 	weirv1 "github.com/weir/weir/proto/weir/v1"
 )
 

@@ -12,7 +12,7 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/weir/weir/internal/cli"
+	"github.com/weir/weir/internal/app/cli"
 )
 
 var notInFileName = regexp.MustCompile(`[^a-z0-9]+`)

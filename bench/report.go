@@ -10,7 +10,7 @@ import (
 	"github.com/dustin/go-humanize/english"
 	"github.com/prometheus/procfs"
 
-	"github.com/weir/weir/internal/plot"
+	"github.com/weir/weir/internal/app/plot"
 )
 
 func writeReport(w io.Writer, outcomes []outcome, o options) {

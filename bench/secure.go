@@ -9,7 +9,7 @@ import (
 	"net"
 	"time"
 
-	"github.com/weir/weir/internal/secret"
+	"github.com/weir/weir/internal/rpc/secret"
 )
 
 // secure gives the cluster a secret, a token and a certificate that signs itself.

@@ -4,7 +4,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/weir/weir/internal/testkit"
+	"github.com/weir/weir/internal/test/testkit"
 )
 
 func TestABusyProcessDoesNotTakeItsNodeForHung(t *testing.T) {

@@ -5,8 +5,8 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/weir/weir/internal/stream"
-	"github.com/weir/weir/internal/wire"
+	"github.com/weir/weir/internal/rpc/stream"
+	"github.com/weir/weir/internal/rpc/wire"
 	weirv1 "github.com/weir/weir/proto/weir/v1"
 	"github.com/weir/weir/ring"
 )

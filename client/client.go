@@ -12,9 +12,9 @@ import (
 
 	"github.com/weir/weir/algo"
 	"github.com/weir/weir/api"
-	"github.com/weir/weir/internal/access"
-	"github.com/weir/weir/internal/wait"
-	"github.com/weir/weir/internal/wire"
+	"github.com/weir/weir/internal/front/access"
+	"github.com/weir/weir/internal/front/wait"
+	"github.com/weir/weir/internal/rpc/wire"
 	weirv1 "github.com/weir/weir/proto/weir/v1"
 )
 

@@ -9,8 +9,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/weir/weir/internal/nodetest"
-	"github.com/weir/weir/internal/wire"
+	"github.com/weir/weir/internal/rpc/wire"
+	"github.com/weir/weir/internal/test/nodetest"
 	"github.com/weir/weir/policy"
 )
 

@@ -12,11 +12,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/weir/weir/internal/access"
-	"github.com/weir/weir/internal/grpcapi"
-	"github.com/weir/weir/internal/node"
-	"github.com/weir/weir/internal/nodetest"
-	"github.com/weir/weir/internal/secret"
+	"github.com/weir/weir/internal/core/node"
+	"github.com/weir/weir/internal/front/access"
+	"github.com/weir/weir/internal/front/grpcapi"
+	"github.com/weir/weir/internal/rpc/secret"
+	"github.com/weir/weir/internal/test/nodetest"
 )
 
 const policies = `

@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"sync"
 
-	"github.com/weir/weir/internal/codec"
-	"github.com/weir/weir/internal/wire"
+	"github.com/weir/weir/internal/rpc/codec"
+	"github.com/weir/weir/internal/rpc/wire"
 	weirv1 "github.com/weir/weir/proto/weir/v1"
 )
 

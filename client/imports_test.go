@@ -11,7 +11,7 @@ import (
 const module = "github.com/weir/weir"
 
 // serverOnly is what no program should link for importing the library.
-var serverOnly = []string{"github.com/envoyproxy/", "github.com/alecthomas/kong", module + "/internal/cli", module + "/internal/server", module + "/internal/dashboard"}
+var serverOnly = []string{"github.com/envoyproxy/", "github.com/alecthomas/kong", module + "/internal/app/cli", module + "/internal/app/server", module + "/internal/front/dashboard"}
 
 // goTool runs the go command in dir, from the module cache alone.
 func goTool(t *testing.T, dir string, args ...string) string {
@@ -28,7 +28,7 @@ func goTool(t *testing.T, dir string, args ...string) string {
 func expectNoneLinked(t *testing.T, dir string, unwanted []string) {
 	t.Helper()
 	linked := goTool(t, dir, "list", "-deps", ".")
-	if !strings.Contains(linked, module+"/internal/stream\n") {
+	if !strings.Contains(linked, module+"/internal/rpc/stream\n") {
 		t.Fatalf("this is not the list of a program that uses the client:\n%s", linked)
 	}
 	for _, prefix := range unwanted {
@@ -40,7 +40,7 @@ func expectNoneLinked(t *testing.T, dir string, unwanted []string) {
 
 func TestTheClientLinksNothingOfANode(t *testing.T) {
 	t.Parallel()
-	expectNoneLinked(t, ".", append([]string{"github.com/hashicorp/memberlist", module + "/internal/node", module + "/internal/store"}, serverOnly...))
+	expectNoneLinked(t, ".", append([]string{"github.com/hashicorp/memberlist", module + "/internal/core/node", module + "/internal/core/store"}, serverOnly...))
 }
 
 const program = `package main

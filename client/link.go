@@ -16,10 +16,9 @@ import (
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 
-	"github.com/weir/weir/internal/beat"
-	"github.com/weir/weir/internal/codec"
-	"github.com/weir/weir/internal/stream"
-	"github.com/weir/weir/internal/wire"
+	"github.com/weir/weir/internal/rpc/codec"
+	"github.com/weir/weir/internal/rpc/stream"
+	"github.com/weir/weir/internal/rpc/wire"
 	weirv1 "github.com/weir/weir/proto/weir/v1"
 )
 
@@ -153,7 +152,7 @@ func (l *link) retire(why error) {
 // watch times calls out, so that none needs a timer, and tells a hung node from
 // a slow call by a ping, which a live node answers at once.
 func (l *link) watch() {
-	for beats, silent := beat.New(l.nodes.timeout/ticksPerTimeout), 0; beats.Wait(l.ctx.Done()); {
+	for beats, silent := stream.NewPacer(l.nodes.timeout/ticksPerTimeout), 0; beats.Wait(l.ctx.Done()); {
 		now := l.nodes.now()
 		l.caller.Expire(int64(now))
 		if !beats.Tick() {

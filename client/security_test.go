@@ -9,8 +9,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/weir/weir/internal/access"
-	"github.com/weir/weir/internal/testkit"
+	"github.com/weir/weir/internal/front/access"
+	"github.com/weir/weir/internal/test/testkit"
 	weirv1 "github.com/weir/weir/proto/weir/v1"
 )
 

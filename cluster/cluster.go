@@ -16,7 +16,7 @@ import (
 
 	"github.com/hashicorp/memberlist"
 
-	"github.com/weir/weir/internal/secret"
+	"github.com/weir/weir/internal/rpc/secret"
 )
 
 // defaultGossipPort is the gossip port of an address that names none.

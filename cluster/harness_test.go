@@ -14,8 +14,8 @@ import (
 
 	"go.uber.org/goleak"
 
-	"github.com/weir/weir/internal/secret"
-	"github.com/weir/weir/internal/simnet"
+	"github.com/weir/weir/internal/rpc/secret"
+	"github.com/weir/weir/internal/test/simnet"
 )
 
 // probeTail is the longest that a probe in flight outlives Close.

@@ -13,7 +13,7 @@ import (
 
 	"github.com/miekg/dns"
 
-	"github.com/weir/weir/internal/secret"
+	"github.com/weir/weir/internal/rpc/secret"
 )
 
 const (

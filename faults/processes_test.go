@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/client"
-	"github.com/weir/weir/internal/proctest"
+	"github.com/weir/weir/internal/test/proctest"
 )
 
 // running is a cluster of processes under traffic.

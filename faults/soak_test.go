@@ -17,9 +17,9 @@ import (
 	"time"
 
 	"github.com/weir/weir/client"
-	"github.com/weir/weir/internal/proctest"
-	"github.com/weir/weir/internal/secret"
-	"github.com/weir/weir/internal/testkit"
+	"github.com/weir/weir/internal/rpc/secret"
+	"github.com/weir/weir/internal/test/proctest"
+	"github.com/weir/weir/internal/test/testkit"
 )
 
 var soakTime = flag.Duration("soak", 0, "how long TestSoak runs")

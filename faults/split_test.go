@@ -11,8 +11,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/weir/weir/internal/proctest"
-	"github.com/weir/weir/internal/secret"
+	"github.com/weir/weir/internal/rpc/secret"
+	"github.com/weir/weir/internal/test/proctest"
 )
 
 const insideVariable = "FAULTS_INSIDE_NAMESPACE"

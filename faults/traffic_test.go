@@ -15,7 +15,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/weir/weir/internal/proctest"
+	"github.com/weir/weir/internal/test/proctest"
 )
 
 var enabled = flag.Bool("faults", false, "run the tests of faults on real processes")

@@ -14,7 +14,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/weir/weir/api"
-	"github.com/weir/weir/internal/answer"
+	"github.com/weir/weir/internal/front/answer"
 )
 
 // Unary is a grpc.UnaryServerInterceptor. Every limited call gets the

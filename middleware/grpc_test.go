@@ -17,7 +17,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/weir/weir/api"
-	"github.com/weir/weir/internal/nodetest"
+	"github.com/weir/weir/internal/test/nodetest"
 	"github.com/weir/weir/middleware"
 )
 

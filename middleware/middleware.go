@@ -11,9 +11,9 @@ import (
 	"net/http"
 
 	"github.com/weir/weir/api"
-	"github.com/weir/weir/internal/answer"
-	"github.com/weir/weir/internal/gate"
-	"github.com/weir/weir/internal/route"
+	"github.com/weir/weir/internal/front/answer"
+	"github.com/weir/weir/internal/front/gate"
+	"github.com/weir/weir/internal/front/route"
 	"github.com/weir/weir/policy"
 )
 

@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/weir/weir/api"
-	"github.com/weir/weir/internal/nodetest"
+	"github.com/weir/weir/internal/test/nodetest"
 	"github.com/weir/weir/middleware"
 	"github.com/weir/weir/policy"
 )
@@ -120,7 +120,7 @@ func TestImportsNoNode(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, heavy := range []string{"memberlist", "internal/node", "fsnotify"} {
+	for _, heavy := range []string{"memberlist", "internal/core/node", "fsnotify"} {
 		if strings.Contains(string(deps), heavy) {
 			t.Errorf("the middleware imports %s", heavy)
 		}

@@ -3,7 +3,7 @@ package peer
 import (
 	"time"
 
-	"github.com/weir/weir/internal/custody"
+	"github.com/weir/weir/internal/core/custody"
 	pb "github.com/weir/weir/proto/weir/peer/v1"
 )
 

@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/weir/weir/algo"
-	"github.com/weir/weir/internal/custody"
-	"github.com/weir/weir/internal/store"
+	"github.com/weir/weir/internal/core/custody"
+	"github.com/weir/weir/internal/core/store"
 	pb "github.com/weir/weir/proto/weir/peer/v1"
 )
 

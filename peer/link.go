@@ -12,8 +12,8 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/weir/weir/cluster"
-	"github.com/weir/weir/internal/custody"
-	"github.com/weir/weir/internal/stream"
+	"github.com/weir/weir/internal/core/custody"
+	"github.com/weir/weir/internal/rpc/stream"
 )
 
 // Beat is the period of heartbeats, and of a node's ticks.

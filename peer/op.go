@@ -9,8 +9,8 @@ import (
 
 	"github.com/weir/weir/algo"
 	"github.com/weir/weir/api"
-	"github.com/weir/weir/internal/custody"
-	"github.com/weir/weir/internal/store"
+	"github.com/weir/weir/internal/core/custody"
+	"github.com/weir/weir/internal/core/store"
 	pb "github.com/weir/weir/proto/weir/peer/v1"
 )
 

@@ -2,7 +2,7 @@ package peer
 
 import (
 	"github.com/weir/weir/cluster"
-	"github.com/weir/weir/internal/custody"
+	"github.com/weir/weir/internal/core/custody"
 	pb "github.com/weir/weir/proto/weir/peer/v1"
 )
 

@@ -14,10 +14,10 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/weir/weir/cluster"
-	"github.com/weir/weir/internal/codec"
-	"github.com/weir/weir/internal/custody"
-	"github.com/weir/weir/internal/store"
-	"github.com/weir/weir/internal/stream"
+	"github.com/weir/weir/internal/core/custody"
+	"github.com/weir/weir/internal/core/store"
+	"github.com/weir/weir/internal/rpc/codec"
+	"github.com/weir/weir/internal/rpc/stream"
 	pb "github.com/weir/weir/proto/weir/peer/v1"
 )
 

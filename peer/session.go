@@ -13,9 +13,9 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/metadata"
 
-	"github.com/weir/weir/internal/codec"
-	"github.com/weir/weir/internal/custody"
-	"github.com/weir/weir/internal/stream"
+	"github.com/weir/weir/internal/core/custody"
+	"github.com/weir/weir/internal/rpc/codec"
+	"github.com/weir/weir/internal/rpc/stream"
 	pb "github.com/weir/weir/proto/weir/peer/v1"
 )
 

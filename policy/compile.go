@@ -14,9 +14,9 @@ import (
 
 	"github.com/weir/weir/algo"
 	"github.com/weir/weir/api"
-	"github.com/weir/weir/internal/route"
-	"github.com/weir/weir/internal/suggest"
-	"github.com/weir/weir/internal/yamlfile"
+	"github.com/weir/weir/internal/config/suggest"
+	"github.com/weir/weir/internal/config/yamlfile"
+	"github.com/weir/weir/internal/front/route"
 )
 
 // maxLimits bounds the limits of a set. Each tier holds its own copy of its

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/weir/weir/internal/yamlfile"
+	"github.com/weir/weir/internal/config/yamlfile"
 )
 
 // fault is a problem and the way to the value that has it. Policies are checked

@@ -6,7 +6,7 @@ import (
 	"fmt"
 
 	"github.com/weir/weir/algo"
-	"github.com/weir/weir/internal/yamlfile"
+	"github.com/weir/weir/internal/config/yamlfile"
 )
 
 // Limit defines one limit of a policy.

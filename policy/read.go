@@ -5,7 +5,7 @@ import (
 	"math"
 
 	"github.com/weir/weir/algo"
-	"github.com/weir/weir/internal/yamlfile"
+	"github.com/weir/weir/internal/config/yamlfile"
 )
 
 // Load reads the policy file at path. A fault in its contents is an *Error.

@@ -4,9 +4,9 @@ import (
 	"strings"
 
 	"github.com/weir/weir/algo"
-	"github.com/weir/weir/internal/route"
-	"github.com/weir/weir/internal/suggest"
-	"github.com/weir/weir/internal/yamlfile"
+	"github.com/weir/weir/internal/config/suggest"
+	"github.com/weir/weir/internal/config/yamlfile"
+	"github.com/weir/weir/internal/front/route"
 )
 
 const (

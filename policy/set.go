@@ -8,8 +8,8 @@ import (
 
 	"github.com/weir/weir/algo"
 	"github.com/weir/weir/api"
-	"github.com/weir/weir/internal/route"
-	"github.com/weir/weir/internal/suggest"
+	"github.com/weir/weir/internal/config/suggest"
+	"github.com/weir/weir/internal/front/route"
 )
 
 // Set holds policies and routes that are valid and ready to use. It is immutable.

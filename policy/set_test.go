@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/api"
-	"github.com/weir/weir/internal/route"
+	"github.com/weir/weir/internal/front/route"
 )
 
 func sample(t testing.TB) string {

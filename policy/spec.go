@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/weir/weir/algo"
-	"github.com/weir/weir/internal/suggest"
+	"github.com/weir/weir/internal/config/suggest"
 )
 
 // Spec is a limit in the form that the policy file and the APIs share.

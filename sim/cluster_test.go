@@ -18,9 +18,9 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/weir/weir/internal/keeper"
-	"github.com/weir/weir/internal/node"
-	"github.com/weir/weir/internal/simnet"
+	"github.com/weir/weir/internal/core/keeper"
+	"github.com/weir/weir/internal/core/node"
+	"github.com/weir/weir/internal/test/simnet"
 	"github.com/weir/weir/policy"
 )
 

@@ -60,7 +60,7 @@ func TestCheckerCatches(t *testing.T) {
 	}
 }
 
-// edit replaces some text in a file under internal.
+// edit replaces some text in a file under internal/core.
 type edit struct{ file, sound, broken string }
 
 func writeOverlay(t *testing.T, edits []edit) string {
@@ -73,7 +73,7 @@ func writeOverlay(t *testing.T, edits []edit) string {
 	}
 	replace := make(map[string]string)
 	for _, e := range edits {
-		path := filepath.Join("..", "internal", e.file)
+		path := filepath.Join("..", "internal", "core", e.file)
 		source, err := os.ReadFile(path)
 		if err != nil || strings.Count(string(source), e.sound) != 1 {
 			t.Fatalf("%s should have %q once (error %v)", path, e.sound, err)

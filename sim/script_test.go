@@ -9,7 +9,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/weir/weir/internal/simnet"
+	"github.com/weir/weir/internal/test/simnet"
 )
 
 // A script has one step a line; # starts a comment.

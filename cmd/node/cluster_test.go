@@ -14,8 +14,8 @@ import (
 	"google.golang.org/grpc/credentials/insecure"
 
 	"github.com/weir/weir"
-	"github.com/weir/weir/internal/proctest"
-	"github.com/weir/weir/internal/secret"
+	"github.com/weir/weir/internal/rpc/secret"
+	"github.com/weir/weir/internal/test/proctest"
 	"github.com/weir/weir/policy"
 	weirv1 "github.com/weir/weir/proto/weir/v1"
 )

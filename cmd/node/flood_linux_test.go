@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/weir/weir/internal/proctest"
+	"github.com/weir/weir/internal/test/proctest"
 )
 
 func TestAFloodOfKeysFreesNoExhaustedKey(t *testing.T) {

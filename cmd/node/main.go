@@ -5,7 +5,7 @@ package main
 import (
 	"os"
 
-	"github.com/weir/weir/internal/cli"
+	"github.com/weir/weir/internal/app/cli"
 )
 
 func main() {

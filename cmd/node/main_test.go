@@ -13,9 +13,9 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/weir/weir/internal/proctest"
-	"github.com/weir/weir/internal/secret"
-	"github.com/weir/weir/internal/testkit"
+	"github.com/weir/weir/internal/rpc/secret"
+	"github.com/weir/weir/internal/test/proctest"
+	"github.com/weir/weir/internal/test/testkit"
 )
 
 func TestMain(m *testing.M) { proctest.Main(m) }

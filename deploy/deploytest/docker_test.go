@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/weir/weir/internal/proctest"
+	"github.com/weir/weir/internal/test/proctest"
 )
 
 func imageEnv(t *testing.T) []string { return captures(`^ENV (.*)`, read(t, "docker/Dockerfile")) }

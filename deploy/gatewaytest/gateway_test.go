@@ -17,11 +17,11 @@ import (
 	"time"
 
 	"github.com/weir/weir/api"
-	"github.com/weir/weir/internal/access"
-	"github.com/weir/weir/internal/httpapi"
-	"github.com/weir/weir/internal/node"
-	"github.com/weir/weir/internal/nodetest"
-	"github.com/weir/weir/internal/testkit"
+	"github.com/weir/weir/internal/core/node"
+	"github.com/weir/weir/internal/front/access"
+	"github.com/weir/weir/internal/front/httpapi"
+	"github.com/weir/weir/internal/test/nodetest"
+	"github.com/weir/weir/internal/test/testkit"
 )
 
 const policies = `

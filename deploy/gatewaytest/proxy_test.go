@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/weir/weir/internal/testkit"
+	"github.com/weir/weir/internal/test/testkit"
 )
 
 // proxy says how to run a program on the files in the directory of its name.

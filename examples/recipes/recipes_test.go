@@ -16,11 +16,11 @@ import (
 	"time"
 
 	"github.com/weir/weir/client"
-	"github.com/weir/weir/internal/node"
-	"github.com/weir/weir/internal/nodetest"
-	"github.com/weir/weir/internal/secret"
-	"github.com/weir/weir/internal/server"
-	"github.com/weir/weir/internal/testkit"
+	"github.com/weir/weir/internal/app/server"
+	"github.com/weir/weir/internal/core/node"
+	"github.com/weir/weir/internal/rpc/secret"
+	"github.com/weir/weir/internal/test/nodetest"
+	"github.com/weir/weir/internal/test/testkit"
 )
 
 const token = "a-token-for-the-recipes"

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/algo"
-	"github.com/weir/weir/internal/store"
+	"github.com/weir/weir/internal/core/store"
 )
 
 // maxLimit keeps a comparison to a few seconds.

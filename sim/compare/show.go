@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/weir/weir/internal/plot"
+	"github.com/weir/weir/internal/app/plot"
 )
 
 // Text returns the report as tables for people.

@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/weir/weir/internal/nodetest"
+	"github.com/weir/weir/internal/test/nodetest"
 )
 
 var logLines = flag.Int("lines", 1_000_000, "the length of BenchmarkReplay's logs")

@@ -5,7 +5,7 @@ import (
 	"errors"
 
 	"github.com/weir/weir/api"
-	"github.com/weir/weir/internal/route"
+	"github.com/weir/weir/internal/front/route"
 	"github.com/weir/weir/policy"
 )
 

@@ -7,7 +7,7 @@ import (
 	"net/netip"
 	"time"
 
-	"github.com/weir/weir/internal/route"
+	"github.com/weir/weir/internal/front/route"
 )
 
 // maxLine is far above what a server accepts in a request's line and headers.

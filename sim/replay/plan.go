@@ -5,7 +5,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/weir/weir/internal/route"
+	"github.com/weir/weir/internal/front/route"
 	"github.com/weir/weir/policy"
 )
 

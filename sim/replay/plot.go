@@ -9,9 +9,9 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/weir/weir/internal/admin"
-	"github.com/weir/weir/internal/plot"
-	"github.com/weir/weir/internal/route"
+	"github.com/weir/weir/internal/app/admin"
+	"github.com/weir/weir/internal/app/plot"
+	"github.com/weir/weir/internal/front/route"
 )
 
 // The most that a plot shows.

@@ -15,9 +15,9 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 
-	"github.com/weir/weir/internal/answer"
-	"github.com/weir/weir/internal/nodetest"
-	"github.com/weir/weir/internal/route"
+	"github.com/weir/weir/internal/front/answer"
+	"github.com/weir/weir/internal/front/route"
+	"github.com/weir/weir/internal/test/nodetest"
 )
 
 var noon = time.Date(2027, 1, 1, 12, 0, 0, 0, time.UTC)

@@ -6,7 +6,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/weir/weir/internal/admin"
+	"github.com/weir/weir/internal/app/admin"
 	"github.com/weir/weir/policy"
 )
 

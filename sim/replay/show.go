@@ -11,7 +11,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/weir/weir/internal/admin"
+	"github.com/weir/weir/internal/app/admin"
 )
 
 // Text returns the report as tables for people.

@@ -14,7 +14,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"github.com/weir/weir/internal/admin"
+	"github.com/weir/weir/internal/app/admin"
 )
 
 const (

@@ -1,0 +1,70 @@
+// Package admin holds what an operator asks a cluster about keys, and what the
+// cluster reports: the types of the admin API, and the reasoning behind them.
+package admin
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/weir/weir/internal/front/route"
+)
+
+// Match says how a stored key relates to the one that an operator gave.
+type Match uint8
+
+// The matches, from the weakest.
+const (
+	// None means that the keys are unrelated.
+	None Match = iota
+	// Part means that the stored key is a route's or Envoy's, of several parts.
+	Part
+	// Whole means the same key, raw or digested.
+	Whole
+)
+
+// Matcher finds the stored keys that stand for one given key.
+type Matcher struct {
+	forms  []string
+	digest string // the given key, if it looks like a digest
+}
+
+// NewMatcher returns a Matcher for a key as its owner knows it, as it is
+// stored, or as a log shows it.
+func NewMatcher(key string) *Matcher {
+	digest := route.Digest(key)
+	m := &Matcher{forms: []string{key, digest, route.Digest("Bearer " + key), strconv.Quote(key), "[" + digest + "]"}}
+	if addr := route.ParseAddr(key); addr.IsValid() {
+		m.forms = append(m.forms, route.IPKey(addr))
+	}
+	if strings.HasPrefix(key, route.DigestPrefix) {
+		m.digest = key
+	}
+	return m
+}
+
+// Match compares a stored key with the given one.
+func (m *Matcher) Match(stored string) Match {
+	if slices.Contains(m.forms, stored) || m.digest != "" && route.Digest(stored) == m.digest {
+		return Whole
+	}
+	if strings.Contains(stored, ",") && slices.ContainsFunc(m.forms, func(form string) bool { return hasPart(stored, form) }) {
+		return Part
+	}
+	return None
+}
+
+// hasPart looks for part in a key such as "[part,b]" or Envoy's "a=part,MINUTE".
+func hasPart(key, part string) bool {
+	for from := 1; from < len(key); from++ {
+		i := strings.Index(key[from:], part)
+		if i < 0 {
+			return false
+		}
+		from += i
+		if end := from + len(part); end < len(key) && strings.IndexByte("[,=", key[from-1]) >= 0 && (key[end] == ',' || key[end] == ']') {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,156 @@
+package admin
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/weir/weir/internal/app/observe"
+	"github.com/weir/weir/policy"
+)
+
+// The bounds on a reply.
+const (
+	MaxTop        = 500
+	MaxOverrides  = 500
+	MaxMatches    = 50
+	MaxAdmissions = 100
+)
+
+// Coverage says what a reply lacks.
+type Coverage struct {
+	// Silent names the members that did not answer.
+	Silent []string `json:"silent"`
+	// Truncated says that there was more than a reply may hold.
+	Truncated bool `json:"truncated"`
+}
+
+// Top lists the keys that the cluster has denied most in observe.Window.
+type Top struct {
+	Keys []observe.Denial `json:"keys"`
+	Coverage
+}
+
+// SumDenials adds up the denials of each key, and sorts them from the most.
+func SumDenials(all []observe.Denial) []observe.Denial {
+	var sums []observe.Denial
+	places := map[[2]string]int{}
+	slices.SortFunc(all, func(a, b observe.Denial) int { return b.Last.Compare(a.Last) })
+	for _, d := range all {
+		if i, ok := places[[2]string{d.Policy, d.Key}]; ok {
+			sums[i].Count += d.Count
+		} else {
+			places[[2]string{d.Policy, d.Key}] = len(sums)
+			sums = append(sums, d)
+		}
+	}
+	slices.SortFunc(sums, func(a, b observe.Denial) int {
+		return cmp.Or(cmp.Compare(b.Count, a.Count), cmp.Compare(a.Policy, b.Policy), cmp.Compare(a.Key, b.Key))
+	})
+	return sums
+}
+
+// The actions of an override.
+const (
+	Deny  = "deny"
+	Allow = "allow"
+	Lift  = "lift"
+)
+
+// Override denies or allows a key outright until a time.
+type Override struct {
+	Policy string    `json:"policy"`
+	Key    string    `json:"key"`
+	Action string    `json:"action"`
+	Until  time.Time `json:"until,omitzero"`
+}
+
+// OverrideRequest sets or lifts an override.
+type OverrideRequest struct {
+	Policy string `json:"policy"`
+	Key    string `json:"key"`
+	Action string `json:"action"`
+	// For is a duration as a policy file writes it. The node's clock applies it.
+	For string `json:"for,omitempty"`
+}
+
+// Overrides lists those in force, the soonest to end first.
+type Overrides struct {
+	Overrides []Override `json:"overrides"`
+	Coverage
+}
+
+// Query asks what is known of a key.
+type Query struct {
+	Key string `json:"key"`
+	// Policy, if set, leaves out the others.
+	Policy string `json:"policy,omitempty"`
+	// Cost is that of the check to judge. Zero means 1.
+	Cost int64 `json:"cost,omitempty"`
+	// Admissions is how many of a sliding log's to list.
+	Admissions int `json:"admissions,omitempty"`
+}
+
+// Inspection is what the cluster knows of a key, the most restricted first.
+type Inspection struct {
+	Matches []Standing `json:"matches"`
+	Coverage
+}
+
+// The states of a key.
+const (
+	Blocked    = "blocked"     // by an override
+	Limited    = "limited"     // a check would be denied
+	WouldLimit = "would_limit" // but the policy is a shadow
+	Exempt     = "exempt"      // by an override
+	OK         = "ok"
+)
+
+// Standing is where one stored key stands under one policy.
+type Standing struct {
+	Policy string `json:"policy"`
+	// Key is as stored, except that bytes which are not UTF-8 are replaced.
+	Key string `json:"key"`
+	// Digest is the stored key as logs show it.
+	Digest string `json:"digest"`
+	// Part says that the given key is only a part of this one.
+	Part   bool   `json:"part"`
+	Tier   string `json:"tier,omitempty"`
+	Inline bool   `json:"inline"`
+	// Holder names the node that has the usage.
+	Holder   string `json:"holder,omitempty"`
+	Degraded bool   `json:"degraded"`
+
+	State string `json:"state"`
+	// Why gives the state's cause, for people.
+	Why string `json:"why"`
+	// Until is when the state ends by itself, if it does.
+	Until time.Time `json:"until,omitzero"`
+	// Unblock is the shell command that ends it now.
+	Unblock string `json:"unblock,omitempty"`
+
+	Limits   []LimitUsage    `json:"limits"`
+	Override *Override       `json:"override,omitempty"`
+	Denials  *observe.Denial `json:"denials,omitempty"`
+}
+
+// LimitUsage is a key's usage of one limit.
+type LimitUsage struct {
+	Definition policy.Spec `json:"definition"`
+	// Text is the definition for people.
+	Text     string `json:"text"`
+	Capacity int64  `json:"capacity"`
+	// Used is above the capacity where there is debt.
+	Used         int64       `json:"used"`
+	Remaining    int64       `json:"remaining"`
+	Allowed      bool        `json:"allowed"`
+	ResetAfterMS int64       `json:"reset_after_ms"`
+	RetryAfterMS int64       `json:"retry_after_ms"`
+	Admissions   []Admission `json:"admissions,omitempty"`
+}
+
+// Admission is a cost that a sliding log recorded.
+type Admission struct {
+	At   time.Time `json:"at"`
+	Cost int64     `json:"cost"`
+}

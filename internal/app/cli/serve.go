@@ -1,0 +1,130 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"io"
+	"log/slog"
+	"os"
+	"os/signal"
+	"runtime"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/weir/weir/internal/app/server"
+	"github.com/weir/weir/internal/core/node"
+	"github.com/weir/weir/internal/front/envoy"
+)
+
+type serveCommand struct {
+	HTTP        string        `group:"API" default:"127.0.0.1:7070" help:"Address of the HTTP API; empty for none."`
+	GRPC        string        `group:"API" default:"127.0.0.1:7071" help:"Address of the gRPC API; empty for none."`
+	IETFHeaders bool          `group:"API" help:"Also send the RateLimit and RateLimit-Policy fields of ${ietf_draft}."`
+	Drain       time.Duration `group:"API" default:"500ms" help:"How long to go on serving at shutdown, after /readyz starts to fail."`
+
+	Policies string   `group:"Limits" placeholder:"FILE" help:"Policy file, loaded again when it changes. Without one, the policy \"default\" allows 60 a minute."`
+	Memory   byteSize `group:"Limits" default:"512MiB" help:"Budget for all usage, backups included."`
+	DataDir  string   `group:"Limits" default:"weir-data" help:"Folder for snapshots; empty for none."`
+
+	Gossip    string        `group:"Cluster" default:"127.0.0.1:7072" help:"Address for membership, UDP and TCP; empty to run alone."`
+	Peer      string        `group:"Cluster" placeholder:"ADDRESS" help:"Address for traffic between nodes. The default is the gossip port + 1."`
+	Advertise string        `group:"Cluster" placeholder:"ADDRESS" help:"Where other nodes reach this one, if not at the bound address."`
+	Join      []string      `group:"Cluster" placeholder:"ADDRESS" help:"Gossip addresses or DNS names of other nodes, retried for ever."`
+	Name      string        `group:"Cluster" placeholder:"NAME" help:"This node's name. The default is the host name and gossip port."`
+	Recovery  time.Duration `group:"Cluster" default:"1m" help:"How long answers stay degraded after an owner and its backup were both lost."`
+
+	Secret         string `group:"Security" placeholder:"SECRET" help:"Encrypts and authenticates the cluster; needed beyond loopback. \"weir keygen\" makes one."`
+	SecretFile     string `group:"Security" placeholder:"FILE" help:"File that holds the secret, loaded again when it changes."`
+	APIToken       string `group:"Security" placeholder:"TOKEN" help:"Bearer token for the API; needed beyond loopback."`
+	APITokenFile   string `group:"Security" placeholder:"FILE" help:"File that holds the API token, loaded again when it changes."`
+	AdminToken     string `group:"Security" placeholder:"TOKEN" help:"Bearer token for reset, override and all that shows keys."`
+	AdminTokenFile string `group:"Security" placeholder:"FILE" help:"File that holds the admin token, loaded again when it changes."`
+	NoAuth         bool   `group:"Security" help:"Serve the API beyond loopback without a token."`
+	TLSCert        string `group:"Security" placeholder:"FILE" help:"Serve the API over TLS with this PEM certificate, loaded again when it changes."`
+	TLSKey         string `group:"Security" placeholder:"FILE" help:"The certificate's private key."`
+	TLSClientCA    string `group:"Security" placeholder:"FILE" help:"Admit only callers with a certificate from this authority."`
+
+	EnvoyConfig          string `group:"Envoy" placeholder:"DIR" help:"Serve Envoy's rate limit service from these envoyproxy/ratelimit files, loaded again when they change."`
+	EnvoyResponseHeaders bool   `group:"Envoy" help:"Have Envoy add RateLimit-Limit, -Remaining and -Reset to responses."`
+	EnvoyCalendarMonths  bool   `group:"Envoy" help:"Count a month by the calendar, in UTC, and not as 30 days."`
+
+	LogLevel  slog.Level `group:"Logs" default:"info" help:"debug, info, warn or error."`
+	LogFormat string     `group:"Logs" default:"text" enum:"text,json" help:"text or json."`
+}
+
+// Validate is called by kong.
+func (cmd *serveCommand) Validate() error {
+	switch {
+	case cmd.Recovery <= 0:
+		return errors.New("--recovery must be above zero, such as 1m")
+	case cmd.Drain < 0:
+		return errors.New("--drain cannot be negative; use 0s for none")
+	}
+	return nil
+}
+
+func (cmd *serveCommand) Run(c *console) error {
+	// Before the start, so that an early signal cannot kill a half-joined node.
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	hangups := make(chan os.Signal, 1)
+	signal.Notify(hangups, syscall.SIGHUP)
+	defer signal.Stop(hangups)
+	limitMemory(int64(cmd.Memory))
+	defer runtime.KeepAlive(ballast(int64(cmd.Memory)))
+
+	config := cmd.config(c.err)
+	srv, err := server.Start(config)
+	if err != nil {
+		return err
+	}
+	printBanner(c.out, srv, &config)
+	go func() {
+		for {
+			select {
+			case <-hangups:
+				srv.Reload()
+			case <-ctx.Done():
+				return
+			}
+		}
+	}()
+	return srv.Run(ctx)
+}
+
+func (cmd *serveCommand) config(logs io.Writer) server.Config {
+	return server.Config{
+		Node: node.Config{
+			Name:      cmd.Name,
+			Gossip:    cmd.Gossip,
+			Peer:      cmd.Peer,
+			Advertise: cmd.Advertise,
+			Join:      strings.Fields(strings.Join(cmd.Join, " ")), // "a, b," is two addresses
+			Memory:    int64(cmd.Memory),
+			DataDir:   cmd.DataDir,
+			Recovery:  cmd.Recovery,
+			Logger:    cmd.logger(logs),
+		},
+		HTTP:        cmd.HTTP,
+		GRPC:        cmd.GRPC,
+		PolicyFile:  cmd.Policies,
+		EnvoyConfig: cmd.EnvoyConfig,
+		Envoy:       envoy.Settings{ResponseHeaders: cmd.EnvoyResponseHeaders, CalendarMonths: cmd.EnvoyCalendarMonths},
+		Secret:      server.Credential{Value: cmd.Secret, File: cmd.SecretFile},
+		APIToken:    server.Credential{Value: cmd.APIToken, File: cmd.APITokenFile},
+		AdminToken:  server.Credential{Value: cmd.AdminToken, File: cmd.AdminTokenFile},
+		NoAuth:      cmd.NoAuth,
+		TLS:         server.TLSFiles{Cert: cmd.TLSCert, Key: cmd.TLSKey, ClientCA: cmd.TLSClientCA},
+		IETFHeaders: cmd.IETFHeaders,
+		Drain:       cmd.Drain,
+	}
+}
+
+func (cmd *serveCommand) logger(w io.Writer) *slog.Logger {
+	options := &slog.HandlerOptions{Level: cmd.LogLevel}
+	if cmd.LogFormat == "json" {
+		return slog.New(slog.NewJSONHandler(w, options))
+	}
+	return slog.New(slog.NewTextHandler(w, options))
+}

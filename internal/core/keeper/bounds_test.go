@@ -1,0 +1,90 @@
+package keeper_test
+
+import (
+	"fmt"
+	"math"
+	"testing"
+	"time"
+
+	"google.golang.org/grpc"
+
+	"github.com/weir/weir/algo"
+	"github.com/weir/weir/api"
+	"github.com/weir/weir/internal/core/custody"
+	"github.com/weir/weir/internal/test/simnet"
+	pb "github.com/weir/weir/proto/weir/peer/v1"
+	"github.com/weir/weir/ring"
+)
+
+func TestEpochThatWouldWrapIsRefused(t *testing.T) {
+	doesNoHarm(t, func(s *stranger) { s.everyPartition(custody.Fill, math.MaxUint64, ""); time.Sleep(5 * time.Second) })
+}
+
+func TestHugeForwardedKeyIsRefused(t *testing.T) {
+	doesNoHarm(t, func(s *stranger) {
+		_ = s.send("Forward", s.ops(&pb.Op{Key: make([]byte, 2<<20), Cost: limit}))
+	})
+}
+
+type reporter struct {
+	pb.UnimplementedPeerServer
+	report *pb.Report
+}
+
+func (r reporter) Forward(s pb.Peer_ForwardServer) error     { <-s.Context().Done(); return nil }
+func (r reporter) Replicate(s pb.Peer_ReplicateServer) error { <-s.Context().Done(); return nil }
+func (r reporter) Watch(s pb.Peer_WatchServer) error {
+	for {
+		if _, err := s.Recv(); err != nil {
+			return err
+		}
+		time.Sleep(100 * time.Millisecond)
+		_ = s.Send(&pb.Pong{Report: r.report})
+	}
+}
+
+func TestUnknownPhaseIsRefused(t *testing.T) {
+	doesNoHarm(t, func(s *stranger) {
+		server := grpc.NewServer()
+		pb.RegisterPeerServer(server, reporter{report: &pb.Report{Version: 1, Phase: 7}})
+		go func() { _ = server.Serve(must(s.host.Listen(ip(9) + ":7073"))) }()
+		time.Sleep(time.Millisecond)
+		_ = s.send("Watch", &pb.Ping{From: &pb.Member{Id: math.MaxInt64, Name: "n0", Peer: ip(9) + ":7073"}, ToName: "n0"})
+		time.Sleep(time.Second)
+		server.Stop()
+	})
+}
+
+// A key is counted by on_failure, merged, and reset. A later failure on another
+// key of the partition must not bring its usage back.
+func TestLocalUsageIsMergedOnlyOnce(t *testing.T) {
+	simulate(t, func(t *testing.T, network *simnet.Network) {
+		n, others := trio(t, network)
+		stuck := placed("n1", "n2")
+		key, neighbour := stuck["local"], api.Request{Policy: "local"}
+		for i := 1000; neighbour.Key == "" || ring.Hash("local", neighbour.Key)%partitions != ring.Hash("local", key.Key)%partitions; i++ {
+			neighbour.Key = fmt.Sprint(i)
+		}
+		overloaded := func(req api.Request) {
+			others[0].Pause()
+			filler := stuck["allow"]
+			filler.Peek = true
+			for range 20_000 {
+				_, _, _ = n.Begin(algo.Check, &filler)
+			}
+			req.Cost = limit
+			if got := verdict(n.Check(t.Context(), req)); got != "allowed?" {
+				t.Fatal(got)
+			}
+			others[0].Resume()
+			time.Sleep(3 * time.Second)
+		}
+		overloaded(key)
+		must(n.Do(t.Context(), algo.Reset, &key))
+		time.Sleep(10 * time.Second)
+		overloaded(neighbour)
+		if got := verdict(n.Check(t.Context(), key)); got != "allowed" {
+			t.Errorf("after its reset the key is %s", got)
+		}
+	})
+}

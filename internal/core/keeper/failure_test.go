@@ -1,0 +1,178 @@
+package keeper_test
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/weir/weir/algo"
+	"github.com/weir/weir/api"
+	"github.com/weir/weir/internal/core/keeper"
+	"github.com/weir/weir/internal/core/node"
+	"github.com/weir/weir/internal/test/nodetest"
+	"github.com/weir/weir/internal/test/simnet"
+	"github.com/weir/weir/ring"
+)
+
+const (
+	partitions = 32
+	recovery   = 5 * time.Second
+	limit      = 3
+	policies   = `
+policies:
+  local:  {limits: [{limit: 3, per: 30d}], on_failure: local}
+  allow:  {limits: [{limit: 3, per: 30d}], on_failure: allow}
+  deny:   {limits: [{limit: 3, per: 30d}], on_failure: deny}
+  shadow: {limits: [{limit: 3, per: 30d}], on_failure: deny, shadow: true}
+`
+)
+
+var modes = []string{"local", "allow", "deny", "shadow"}
+
+// simulate runs a test on a simulated network and clock.
+func simulate(t *testing.T, test func(*testing.T, *simnet.Network)) {
+	synctest.Test(t, func(t *testing.T) {
+		t.Cleanup(func() { time.Sleep(5 * time.Second) }) // memberlist's last probes
+		test(t, simnet.New(1))
+	})
+}
+
+func ip(i int) string { return fmt.Sprint("127.0.0.", i+1) }
+
+// trio starts the nodes n0, n1 and n2, and returns the first with the others' hosts.
+func trio(t *testing.T, network *simnet.Network) (*node.Node, []*simnet.Host) {
+	var hosts []*simnet.Host
+	nodes := nodetest.Cluster(t, 3, policies, func(i int, c *node.Config) {
+		hosts = append(hosts, network.Host(ip(i)))
+		c.Gossip, c.Secret, c.Recovery = ip(i)+":7072", "", recovery
+		c.Environment = keeper.Environment{Host: hosts[i], Partitions: partitions}
+	})
+	return nodes[0], hosts[1:]
+}
+
+// placed returns, for each failure mode, a request whose key has this owner and backup.
+func placed(owner, backup string) map[string]api.Request {
+	table, reqs := ring.New(partitions).Table([]string{"n0", "n1", "n2"}, owner), make(map[string]api.Request)
+	for i := 0; len(reqs) < len(modes); i++ {
+		mode, key := modes[len(reqs)], fmt.Sprint(i)
+		if p := int(ring.Hash(mode, key) % partitions); table.Owner(p) == owner && table.Backup(p) == backup {
+			reqs[mode] = api.Request{Policy: mode, Key: key}
+		}
+	}
+	return reqs
+}
+
+// verdict puts a result in a word, with a question mark if it is degraded.
+func verdict(res api.Result, err error) string {
+	word := "allowed"
+	switch {
+	case err != nil:
+		return err.Error()
+	case res.Allowed && res.WouldDeny:
+		word = "shadowed"
+	case !res.Allowed:
+		word = res.Reason.String()
+	}
+	if res.Degraded {
+		word += "?"
+	}
+	return word
+}
+
+// expect checks each mode's key once for each verdict wanted, the modes side by side.
+func expect(t *testing.T, n *node.Node, when string, reqs map[string]api.Request, want map[string][]string) {
+	var callers sync.WaitGroup
+	for mode, want := range want {
+		callers.Go(func() {
+			var got []string
+			for range want {
+				began := time.Now()
+				if got = append(got, verdict(n.Check(t.Context(), reqs[mode]))); time.Since(began) > time.Second {
+					t.Errorf("%s, %s: a check took %v of simulated time", when, mode, time.Since(began))
+				}
+			}
+			if !slices.Equal(got, want) {
+				t.Errorf("%s, %s: got %q; want %q", when, mode, got, want)
+			}
+		})
+	}
+	callers.Wait()
+}
+
+func TestOwnerAndBackupBothGone(t *testing.T) {
+	for name, fault := range map[string]func(*simnet.Host){"killed": (*simnet.Host).Crash, "powered off": (*simnet.Host).Vanish} {
+		t.Run(name, func(t *testing.T) {
+			simulate(t, func(t *testing.T, network *simnet.Network) {
+				n, others := trio(t, network)
+				lost, backed := placed("n1", "n2"), placed("n1", "n0")
+				spend := slices.Repeat([]string{"allowed"}, limit)
+				for _, reqs := range []map[string]api.Request{lost, backed} {
+					expect(t, n, "at first", reqs, map[string][]string{"local": spend, "allow": spend, "deny": spend, "shadow": spend})
+				}
+				fault(others[0])
+				fault(others[1])
+				expect(t, n, "at once", lost, map[string][]string{
+					"local": {"allowed?", "allowed?", "allowed?", "over_limit?"}, "allow": {"allowed?"},
+					"deny": {"unavailable?"}, "shadow": {"shadowed?"},
+				})
+				over := []string{"over_limit"}
+				expect(t, n, "with the backup here", backed, map[string][]string{"local": over, "allow": over, "deny": over, "shadow": {"shadowed"}})
+
+				time.Sleep(recovery - time.Second)
+				if s := n.Status(); !s.Degraded || s.Partitions.Lost == 0 {
+					t.Errorf("the status is %+v", s)
+				}
+				expect(t, n, "before the recovery time", lost, map[string][]string{
+					"local": {"over_limit?"}, "allow": {"allowed?"}, "deny": {"unavailable?"}, "shadow": {"shadowed?"},
+				})
+				time.Sleep(3 * time.Second)
+				expect(t, n, "after it", lost, map[string][]string{
+					"local": over, "allow": {"allowed"}, "deny": append(spend, "over_limit"), "shadow": {"allowed"},
+				})
+				if s := n.Status(); s.Degraded || !s.Settled {
+					t.Errorf("the status is %+v", s)
+				}
+			})
+		})
+	}
+}
+
+func TestOverloadIsAnsweredAtOnce(t *testing.T) {
+	simulate(t, func(t *testing.T, network *simnet.Network) {
+		n, others := trio(t, network)
+		stuck, healthy := placed("n1", "n2"), placed("n2", "n0")
+		others[0].Pause()
+		began := time.Now()
+
+		// No simulated time passes, so none of these is answered or expires.
+		queued, filler := make([]*node.Pending, 20_000), stuck["allow"]
+		filler.Peek = true
+		for i := range queued {
+			_, queued[i], _ = n.Begin(algo.Check, &filler)
+		}
+		expect(t, n, "with the queue full", stuck, map[string][]string{
+			"local": {"allowed?", "allowed?", "allowed?", "over_limit?"}, "allow": slices.Repeat([]string{"allowed?"}, limit+1),
+			"deny": {"unavailable?"}, "shadow": {"shadowed?"},
+		})
+		if _, err := n.Do(t.Context(), algo.Reset, new(stuck["local"])); !errors.Is(err, api.ErrUnavailable) {
+			t.Errorf("a reset got %v", err)
+		}
+		if waited := time.Since(began); waited > 0 {
+			t.Errorf("the excess waited %v", waited)
+		}
+		expect(t, n, "at another holder", healthy, map[string][]string{"deny": {"allowed"}})
+
+		for _, p := range queued {
+			if res, err := p.Wait(t.Context()); err != nil || !res.Allowed || time.Since(began) > time.Second {
+				t.Fatalf("after %v a queued call got %+v, %v", time.Since(began), res, err)
+			}
+		}
+		others[0].Resume()
+		time.Sleep(3 * time.Second)
+		expect(t, n, "afterwards", stuck, map[string][]string{"local": {"over_limit"}, "deny": {"allowed"}})
+	})
+}

@@ -1,0 +1,196 @@
+package keeper
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/weir/weir/algo"
+	"github.com/weir/weir/api"
+	"github.com/weir/weir/internal/rpc/stream"
+	"github.com/weir/weir/peer"
+)
+
+const (
+	// patienceTicks is how long an operation looks for a holder. A takeover needs
+	// about 6. The rest is for a starved machine, where a late answer is better
+	// than one from the failure mode.
+	patienceTicks = 20
+	// strandedTicks is how long a partition with no holder and no live copy is
+	// waited for, after its holder has been found gone.
+	strandedTicks = 3
+	// thawPause is the wait before asking again for a partition that is frozen.
+	// A hand-over takes about that long, and its report much longer.
+	thawPause = 2 * time.Millisecond
+)
+
+func (k *Keeper) deadline() int64 { return k.ticks.Load() + patienceTicks }
+
+// Task is an operation on its way to an answer. Its caller has the memory, so
+// that one which is forwarded need not allocate.
+type Task struct {
+	Op     peer.Op
+	Answer peer.Answer
+
+	keeper    *Keeper
+	partition *partition
+	deadline  int64
+	unsure    bool // an earlier try may have counted
+
+	// The current try is one of these. With none, it is over.
+	backed *flush                    // decided here; the backup has yet to hear
+	call   *stream.Call[peer.Answer] // sent to the holder
+	news   <-chan struct{}           // no holder is in reach
+	// frozen says that there is one, which will soon decide or have moved on.
+	frozen bool
+}
+
+// Begin starts the task's operation, and never blocks. It reports whether the
+// answer is final; if not, call Wait.
+func (k *Keeper) Begin(t *Task) (done bool) {
+	p := k.partitionOf(t.Op.Policy, t.Op.Key)
+	t.Answer = peer.Answer{}
+	t.backed = k.decide(p, &t.Op, &t.Answer)
+	if t.backed == nil && t.Answer.Status != peer.Moved {
+		return true
+	}
+	t.keeper, t.partition, t.deadline, t.unsure = k, p, k.deadline(), false
+	if t.backed == nil {
+		t.forward()
+	}
+	return false
+}
+
+// Wait completes the answer, whose status is then never Moved. It fails only if
+// the context ends or the keeper stops.
+func (t *Task) Wait(ctx context.Context) error {
+	for {
+		if err := t.await(ctx); err != nil || !t.again() {
+			return err
+		}
+		t.Answer = peer.Answer{}
+		t.backed = t.keeper.decide(t.partition, &t.Op, &t.Answer)
+		if t.Answer.Status == peer.Moved {
+			t.forward()
+		}
+	}
+}
+
+// forward sends the operation towards the holder that the answer names.
+func (t *Task) forward() {
+	k := t.keeper
+	// Taken before the view is read, so that no change falls in between.
+	news := *k.news.Load()
+	world := k.world.Load()
+	to, relay := world.route(t.Answer.Seen.Holder, !t.Op.Relay)
+	if to == nil {
+		t.frozen = t.Answer.Seen.Holder == k.id()
+		if t.news = news; world.stranded(t.partition.index, k.ticks.Load()) {
+			t.news, t.Answer.Status = nil, peer.Unreachable
+		}
+		return
+	}
+	op := t.Op
+	op.Relay = relay
+	var err error
+	if t.call, err = to.Forward(&op, t.deadline); errors.Is(err, stream.ErrFull) {
+		t.Answer.Status = peer.Unreachable
+	} else if err != nil {
+		t.news = news
+	}
+}
+
+// await sees the current try to its end.
+func (t *Task) await(ctx context.Context) (err error) {
+	switch {
+	case t.backed != nil:
+		err = t.awaitBackup(ctx)
+	case t.call != nil:
+		err = t.awaitHolder(ctx)
+	}
+	if err == nil && t.news != nil {
+		var thawed <-chan time.Time
+		if t.frozen {
+			thawed = time.After(thawPause)
+		}
+		select {
+		case <-t.news:
+		case <-thawed:
+		case <-ctx.Done():
+			err = ctx.Err()
+		case <-t.keeper.life.Done():
+			err = api.ErrClosed
+		}
+	}
+	t.backed, t.call, t.news, t.frozen = nil, nil, nil, false
+	return err
+}
+
+func (t *Task) awaitBackup(ctx context.Context) error {
+	k := t.keeper
+	for !closed(t.backed.done) {
+		if k.ticks.Load() >= t.deadline {
+			t.Answer.Status = peer.Unknown
+			return nil
+		}
+		select {
+		case <-t.backed.done:
+		case <-*k.news.Load():
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	if !t.backed.stand {
+		t.Answer.Status = peer.Unknown
+	}
+	return nil
+}
+
+func (t *Task) awaitHolder(ctx context.Context) error {
+	asked := t.Answer.Seen
+	answer, err := t.call.Wait(ctx)
+	switch {
+	case err == nil && answer.Fits(&t.Op):
+		t.Answer = answer
+	case errors.Is(err, stream.ErrUnsent):
+	case ctx.Err() != nil:
+		return ctx.Err()
+	default:
+		t.Answer.Status = peer.Unknown
+	}
+	if t.Answer.Status != peer.Moved && t.Answer.Status != peer.Unknown {
+		return nil
+	}
+	// Try again at once only if custody is known to have moved on.
+	p, news := t.partition, *t.keeper.news.Load()
+	p.table.Lock()
+	defer p.table.Unlock()
+	if t.Answer.Seen.Holder != t.keeper.id() {
+		p.observe(t.Answer.Seen)
+	}
+	if p.custody.Seen == asked {
+		t.news, t.frozen = news, answer.Seen == asked
+	}
+	return nil
+}
+
+// again decides whether to try once more. What may count twice is a check or a
+// charge, which errs on the safe side; never a refund or a reset.
+func (t *Task) again() bool {
+	k, status := t.keeper, t.Answer.Status
+	t.unsure = t.unsure || status == peer.Unknown
+	if status == peer.Done || status == peer.Full {
+		return false
+	}
+	if !closed(k.ready) && !k.leaving.Load() {
+		t.deadline = k.deadline()
+	}
+	once := t.Op.Override == nil && t.Op.Call.Op >= algo.Refund
+	if status != peer.Unreachable && k.ticks.Load() < t.deadline && (!t.unsure || !once) {
+		return true
+	}
+	if t.Answer = (peer.Answer{Status: peer.Unreachable}); t.unsure {
+		t.Answer.Status = peer.Unknown
+	}
+	return false
+}

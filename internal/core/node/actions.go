@@ -1,0 +1,57 @@
+package node
+
+import (
+	"context"
+	"log/slog"
+	"strings"
+
+	"github.com/weir/weir/api"
+	"github.com/weir/weir/internal/app/observe"
+	"github.com/weir/weir/internal/core/keeper"
+	"github.com/weir/weir/internal/core/store"
+	"github.com/weir/weir/peer"
+)
+
+// Override denies or allows a key outright until a time, or lifts that.
+func (n *Node) Override(ctx context.Context, o api.Override) (err error) {
+	if err := n.validateKey(o.Policy, o.Key); err != nil {
+		return err
+	}
+	op := peer.Op{Policy: o.Policy, Key: o.Key, Override: &store.Override{Allow: o.Allow}}
+	if o.Until.IsZero() {
+		err = n.override(ctx, &op)
+		n.logAction("override lifted", &op, err)
+		return err
+	}
+	if op.Override.Until, err = wallTime("until", o.Until); err != nil {
+		return err
+	}
+	err = n.override(ctx, &op)
+	n.logAction("override set", &op, err, slog.Bool("allow", o.Allow), slog.Time("until", o.Until))
+	return err
+}
+
+func (n *Node) override(ctx context.Context, op *peer.Op) error {
+	task := keeper.Task{Op: *op}
+	if !n.keeper.Begin(&task) {
+		if err := task.Wait(ctx); err != nil {
+			return err
+		}
+	}
+	return failure(task.Answer.Status)
+}
+
+func (n *Node) logReset(op *peer.Op, err error) {
+	n.logAction("reset", op, err, slog.String("limit", strings.Clone(op.Call.Name)))
+}
+
+// logAction logs an admin action. One that failed may still have been applied,
+// so it is logged too.
+func (n *Node) logAction(action string, op *peer.Op, err error, details ...slog.Attr) {
+	level := slog.LevelInfo
+	attrs := append([]slog.Attr{slog.String("policy", strings.Clone(op.Policy)), slog.String("key", observe.Digest(op.Key))}, details...)
+	if err != nil {
+		level, attrs = slog.LevelWarn, append(attrs, slog.Any("error", err))
+	}
+	n.log.LogAttrs(context.Background(), level, action, attrs...)
+}

@@ -1,0 +1,157 @@
+package node
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/weir/weir/algo"
+	"github.com/weir/weir/api"
+	"github.com/weir/weir/internal/app/observe"
+	"github.com/weir/weir/internal/core/keeper"
+	"github.com/weir/weir/peer"
+	"github.com/weir/weir/policy"
+)
+
+var (
+	errUnavailable = fmt.Errorf("%w: the key's holder is out of reach, and nothing was changed; try again", api.ErrUnavailable)
+	errUnknown     = fmt.Errorf("%w: the key's holder went away before it answered; peek before trying again", api.ErrUnknownOutcome)
+	errFull        = fmt.Errorf("%w: overrides fill their share of the memory budget; lift some, or raise the budget", api.ErrInvalid)
+)
+
+// Check decides, and charges if allowed.
+func (n *Node) Check(ctx context.Context, req api.Request) (api.Result, error) {
+	return n.Do(ctx, algo.Check, &req)
+}
+
+// Do runs one operation.
+func (n *Node) Do(ctx context.Context, kind algo.Op, req *api.Request) (res api.Result, err error) {
+	var p Pending
+	if err = n.begin(kind, req, &p, &res); p.waiting {
+		err = p.wait(ctx, &res)
+	}
+	return res, err
+}
+
+// CheckInShadow is Check under a shadow policy, which inline limits cannot ask for.
+func (n *Node) CheckInShadow(ctx context.Context, req *api.Request) (res api.Result, err error) {
+	p := Pending{job: job{shadow: true}}
+	if err = n.begin(algo.Check, req, &p, &res); p.waiting {
+		err = p.wait(ctx, &res)
+	}
+	return res, err
+}
+
+// Begin starts an operation, and never blocks. If it returns a Pending, the
+// result comes from that.
+func (n *Node) Begin(kind algo.Op, req *api.Request) (res api.Result, _ *Pending, err error) {
+	var p Pending
+	if err = n.begin(kind, req, &p, &res); p.waiting {
+		return res, new(p), nil
+	}
+	return res, nil, err
+}
+
+// job is a request, resolved.
+type job struct {
+	keeper.Task
+	rule    *policy.Rule
+	counts  *observe.Stripe
+	shadow  bool // whatever the policy says
+	waiting bool // for another node
+	local   bool // it was counted on this node, by the failure mode
+}
+
+func (n *Node) start(j *job) {
+	if j.waiting = !n.keeper.Begin(&j.Task); j.Answer.Status == peer.Moved {
+		j.counts.Forwarded()
+	}
+}
+
+// Pending is an operation that waits for another node.
+type Pending struct {
+	job
+	node  *Node
+	timer observe.Timer
+}
+
+// Wait returns the result. Call it once.
+func (p *Pending) Wait(ctx context.Context) (res api.Result, err error) {
+	err = p.wait(ctx, &res)
+	return res, err
+}
+
+// begin fills in p, and also res unless p has to wait.
+func (n *Node) begin(kind algo.Op, req *api.Request, p *Pending, res *api.Result) error {
+	p.node = n
+	if err := n.prepare(kind, req, &p.job); err != nil {
+		return err
+	}
+	if p.counts.Due() && p.Op.Call.Op == algo.Check {
+		p.timer = p.counts.Start()
+	}
+	if n.start(&p.job); p.waiting {
+		return nil
+	}
+	return p.conclude(res)
+}
+
+func (p *Pending) wait(ctx context.Context, res *api.Result) error {
+	if err := p.Task.Wait(ctx); err != nil {
+		p.timer.Stop()
+		if p.Op.Call.Op == algo.Reset {
+			p.node.logReset(&p.Op, err)
+		}
+		return err
+	}
+	return p.conclude(res)
+}
+
+// conclude turns an answer into a result. Where there is no answer, the policy's
+// failure mode gives one.
+func (p *Pending) conclude(res *api.Result) error {
+	op, answer := &p.Op, &p.Answer
+	if op.Call.Op == algo.Reset {
+		p.node.logReset(op, failure(answer.Status))
+	}
+	if answer.Status != peer.Done {
+		if err := p.node.fail(p.rule, op, answer); err != nil {
+			return err
+		}
+	}
+	describe(p.rule, op, answer, res)
+	if op.Call.Op == algo.Check {
+		p.timer.Stop()
+		p.counts.Decided(op.Policy, op.Key, answer.At, res)
+	}
+	return nil
+}
+
+func (n *Node) fail(rule *policy.Rule, op *peer.Op, answer *peer.Answer) error {
+	switch status := answer.Status; {
+	case op.Call.Op >= algo.Refund:
+		return failure(status)
+	case n.closed.Load():
+		return api.ErrClosed
+	case rule.OnFailure == policy.Local || op.Call.Op == algo.Charge:
+		// A charge is no decision: whatever the mode, it is kept for the holder.
+		n.keeper.Local(op, answer)
+	default:
+		*answer = peer.Answer{Status: status, Degraded: true, At: n.keeper.Now()}
+		if rule.OnFailure == policy.Allow {
+			answer.Allowed, answer.Remaining = true, rule.Limits.At(0).Capacity()
+		}
+	}
+	return nil
+}
+
+func failure(status peer.Status) error {
+	switch status {
+	case peer.Done:
+		return nil
+	case peer.Unknown:
+		return errUnknown
+	case peer.Full:
+		return errFull
+	}
+	return errUnavailable
+}

@@ -1,0 +1,106 @@
+package grpcapi
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/weir/weir/algo"
+	"github.com/weir/weir/api"
+	"github.com/weir/weir/internal/rpc/wire"
+	weirv1 "github.com/weir/weir/proto/weir/v1"
+)
+
+var errNotReady = fmt.Errorf("%w: this node is starting or stopping; ask another", api.ErrUnavailable)
+
+// limiter implements weir.v1.Limiter. Its callers have shown the API token.
+type limiter struct {
+	weirv1.UnsafeLimiterServer
+	*Server
+}
+
+func (l *limiter) Check(ctx context.Context, m *weirv1.Request) (*weirv1.Result, error) {
+	return l.do(ctx, algo.Check, m)
+}
+
+func (l *limiter) Peek(ctx context.Context, m *weirv1.Request) (*weirv1.Result, error) {
+	return l.do(ctx, algo.Peek, m)
+}
+
+func (l *limiter) Charge(ctx context.Context, m *weirv1.Request) (*weirv1.Result, error) {
+	return l.do(ctx, algo.Charge, m)
+}
+
+func (l *limiter) Refund(ctx context.Context, m *weirv1.Request) (*weirv1.Result, error) {
+	return l.do(ctx, algo.Refund, m)
+}
+
+func (l *limiter) Reset(ctx context.Context, m *weirv1.Request) (*weirv1.Result, error) {
+	if err := l.guard.Admin(token(ctx)); err != nil {
+		return nil, wire.StatusError(err)
+	}
+	return l.do(ctx, algo.Reset, m)
+}
+
+func (l *limiter) do(ctx context.Context, op algo.Op, m *weirv1.Request) (*weirv1.Result, error) {
+	req, err := wire.Request(op, m)
+	if err != nil {
+		return nil, wire.StatusError(err)
+	}
+	res, err := l.node.Do(ctx, op, &req)
+	if err != nil {
+		return nil, wire.StatusError(err)
+	}
+	return wire.Result(&res), nil
+}
+
+func (l *limiter) Override(ctx context.Context, m *weirv1.OverrideRequest) (*weirv1.OverrideResponse, error) {
+	err := l.guard.Admin(token(ctx))
+	if err == nil {
+		err = l.node.Override(ctx, api.Override{Policy: m.Policy, Key: m.Key, Allow: m.Allow, Until: wire.Time(m.UntilUnixNs)})
+	}
+	return &weirv1.OverrideResponse{}, wire.StatusError(err)
+}
+
+func (l *limiter) Batch(ctx context.Context, m *weirv1.BatchRequest) (*weirv1.BatchResponse, error) {
+	reqs, err := wire.Batch(m.Checks, func(m *weirv1.Request) (api.Request, error) { return wire.Request(algo.Check, m) })
+	if err != nil {
+		return nil, wire.StatusError(err)
+	}
+	release, err := l.running.reserve(len(reqs), roomTime)
+	if err != nil {
+		return nil, wire.StatusError(err)
+	}
+	defer release()
+	results, err := l.node.Batch(ctx, reqs, m.Atomic)
+	if err != nil {
+		return nil, wire.StatusError(err)
+	}
+	response := &weirv1.BatchResponse{Allowed: true, Results: make([]*weirv1.Result, len(results))}
+	for i := range results {
+		response.Results[i] = wire.Result(&results[i])
+		response.Allowed = response.Allowed && results[i].Allowed
+	}
+	return response, nil
+}
+
+// Routing is also a client's first call on a connection, so a node that is not
+// ready refuses it.
+func (l *limiter) Routing(context.Context, *weirv1.RoutingRequest) (*weirv1.RoutingResponse, error) {
+	if !l.ready() {
+		return nil, wire.StatusError(errNotReady)
+	}
+	status, routing := l.node.Status(), l.node.Routing()
+	names := make(map[string]string, len(status.Members))
+	for _, member := range status.Members {
+		names[member.API] = member.Name
+	}
+	response := &weirv1.RoutingResponse{Name: status.Name, Holders: routing.Holders}
+	for _, address := range routing.APIs {
+		node := &weirv1.Node{}
+		if name, known := names[address]; known && address != "" {
+			node.Name, node.Address = name, address
+		}
+		response.Nodes = append(response.Nodes, node)
+	}
+	return response, nil
+}

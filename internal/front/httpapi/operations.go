@@ -1,0 +1,78 @@
+package httpapi
+
+import (
+	"net/http"
+	"slices"
+
+	"github.com/weir/weir/algo"
+	"github.com/weir/weir/api"
+	"github.com/weir/weir/internal/front/answer"
+)
+
+const (
+	// roomPerCheck is about what a check in a batch and its result hold until
+	// the client has read the answer.
+	roomPerCheck = 1 << 10
+	// resultBytes is about the length of one result in JSON.
+	resultBytes = 300
+)
+
+// operation serves one operation on one key.
+func (s *Server) operation(op algo.Op) handler {
+	return func(w http.ResponseWriter, r *http.Request) error {
+		body, err := s.bodies.read(w, r)
+		if err != nil {
+			return err
+		}
+		defer body.release()
+		req, err := parseRequest(body.buf, op)
+		if err != nil {
+			return err
+		}
+		res, err := s.node.Do(r.Context(), op, &req)
+		if err != nil {
+			return err
+		}
+		status := http.StatusOK
+		if op == algo.Check {
+			status = answer.Status(&res)
+		}
+		s.writeHeader(w, &res, status)
+		body.reply(appendResult(body.buf[:0], &res))
+		return nil
+	}
+}
+
+func (s *Server) batch(w http.ResponseWriter, r *http.Request) error {
+	body, err := s.bodies.read(w, r)
+	if err != nil {
+		return err
+	}
+	defer body.release()
+	reqs, atomic, err := parseBatch(body.buf)
+	if err != nil {
+		return err
+	}
+	if err := body.grow(len(reqs) * roomPerCheck); err != nil {
+		return err
+	}
+	results, err := s.node.Batch(r.Context(), reqs, atomic)
+	if err != nil {
+		return err
+	}
+	binding := answer.Binding(results) // the node refuses an empty batch
+	s.writeHeader(w, binding, http.StatusOK)
+	body.reply(appendBatch(slices.Grow(body.buf[:0], len(results)*resultBytes), binding.Allowed, results))
+	return nil
+}
+
+func (s *Server) writeHeader(w http.ResponseWriter, res *api.Result, status int) {
+	h := w.Header()
+	h["Content-Type"] = jsonType
+	answer.Headers(h, res, s.config.IETFHeaders)
+	if status == http.StatusOK {
+		// The request itself succeeded, and must not be sent again.
+		delete(h, "Retry-After")
+	}
+	w.WriteHeader(status)
+}
