@@ -6,23 +6,6 @@ import "time"
 // Mono, whose origin is arbitrary. Windows follow Wall, which is Unix time.
 type Time struct{ Mono, Wall int64 }
 
-// Op is an operation on usage.
-type Op uint8
-
-// The operations.
-const (
-	// Check charges the cost to every limit if all of them allow it.
-	Check Op = iota
-	// Peek says what Check would decide, and modifies nothing.
-	Peek
-	// Charge records a cost, even past the limits.
-	Charge
-	// Refund gives a cost back.
-	Refund
-	// Reset forgets usage.
-	Reset
-)
-
 // Call is an operation with its arguments.
 type Call struct {
 	Op     Op

@@ -123,9 +123,8 @@ func decodeOp(op *Op, m *pb.Op, definitions []*algo.Limits) error {
 		op.Override = &store.Override{Allow: m.Override.Allow, Until: m.Override.Until}
 		return nil
 	}
-	decides := m.Op == uint32(algo.Check) || m.Op == uint32(algo.Peek)
-	if m.Op > uint32(algo.Reset) || uint64(m.Limits) >= uint64(len(definitions)) || m.StartsOn > 31 ||
-		m.Cost < 0 || m.Cost > algo.MaxAmount || m.Cost == 0 && decides {
+	if m.Op >= uint32(algo.Ops) || m.Op == uint32(algo.Override) || uint64(m.Limits) >= uint64(len(definitions)) || m.StartsOn > 31 ||
+		m.Cost < 0 || m.Cost > algo.MaxAmount || m.Cost == 0 && algo.Op(m.Op).Traits().Decides {
 		return errMalformed
 	}
 	op.Call = algo.Call{Op: algo.Op(m.Op), Limits: definitions[m.Limits], Cost: m.Cost, At: m.At, Name: m.Name, StartsOn: int(m.StartsOn)}

@@ -60,7 +60,7 @@ func apply(table *store.Table, op *peer.Op, now algo.Time, answer *peer.Answer) 
 	if op.Detail {
 		answer.Each = make([]algo.Standing, op.Call.Limits.Len())
 	}
-	if o, ok := table.Override(key, now.Wall); ok && op.Call.Op <= algo.Peek {
+	if o, ok := table.Override(key, now.Wall); ok && op.Call.Op.Traits().Decides {
 		overridden(table, key, op.Call, o, now, answer)
 		return false, false
 	}

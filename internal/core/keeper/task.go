@@ -5,7 +5,6 @@ import (
 	"errors"
 	"time"
 
-	"github.com/weir/weir/algo"
 	"github.com/weir/weir/api"
 	"github.com/weir/weir/internal/rpc/stream"
 	"github.com/weir/weir/peer"
@@ -185,7 +184,7 @@ func (t *Task) again() bool {
 	if !closed(k.ready) && !k.leaving.Load() {
 		t.deadline = k.deadline()
 	}
-	once := t.Op.Override == nil && t.Op.Call.Op >= algo.Refund
+	once := !t.Op.Call.Op.Traits().Resendable
 	if status != peer.Unreachable && k.ticks.Load() < t.deadline && (!t.unsure || !once) {
 		return true
 	}

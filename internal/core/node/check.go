@@ -127,13 +127,12 @@ func (p *Pending) conclude(res *api.Result) error {
 }
 
 func (n *Node) fail(rule *policy.Rule, op *peer.Op, answer *peer.Answer) error {
-	switch status := answer.Status; {
-	case op.Call.Op >= algo.Refund:
+	switch status, fallback := answer.Status, op.Call.Op.Traits().OnFailure; {
+	case fallback == algo.Fail:
 		return failure(status)
 	case n.closed.Load():
 		return api.ErrClosed
-	case rule.OnFailure == policy.Local || op.Call.Op == algo.Charge:
-		// A charge is no decision: whatever the mode, it is kept for the holder.
+	case rule.OnFailure == policy.Local || fallback == algo.CountLocally:
 		n.keeper.Local(op, answer)
 	default:
 		*answer = peer.Answer{Status: status, Degraded: true, At: n.keeper.Now()}

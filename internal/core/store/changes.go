@@ -34,7 +34,7 @@ func (t *Table) Pending() int { return len(t.changes) + len(t.changedOverrides) 
 func (t *Table) record(e *entry, call *algo.Call, allowed bool) (unsafe bool) {
 	t.note(e)
 	switch {
-	case call.Op == algo.Refund || call.Op == algo.Reset:
+	case call.Op.Traits().AwaitsBackup:
 		return true
 	case !allowed:
 		return false
