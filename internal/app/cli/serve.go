@@ -46,7 +46,7 @@ type serveCommand struct {
 	TLSClientCA    string `group:"Security" placeholder:"FILE" help:"Admit only callers with a certificate from this authority."`
 
 	EnvoyConfig          string `group:"Envoy" placeholder:"DIR" help:"Serve Envoy's rate limit service from these envoyproxy/ratelimit files, loaded again when they change."`
-	EnvoyResponseHeaders bool   `group:"Envoy" help:"Have Envoy add RateLimit-Limit, -Remaining and -Reset to responses."`
+	EnvoyResponseHeaders bool   `group:"Envoy" help:"Have Envoy add RateLimit-Limit, -Remaining and -Reset to responses, and Retry-After to denials."`
 	EnvoyCalendarMonths  bool   `group:"Envoy" help:"Count a month by the calendar, in UTC, and not as 30 days."`
 
 	LogLevel  slog.Level `group:"Logs" default:"info" help:"debug, info, warn or error."`

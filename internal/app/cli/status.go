@@ -15,7 +15,7 @@ type statusCommand struct {
 }
 
 func (statusCommand) Help() string {
-	return "Exits with 3 if a node is silent, not ready, unsettled or degraded, has other policies than the rest, or cannot load its policies or write a snapshot."
+	return "Exits with 3 if a node is silent, not ready, unsettled or degraded, has other policies than the rest, cannot load a file or write a snapshot, or limits nothing for Envoy."
 }
 
 func (cmd *statusCommand) Run(c *console) error {

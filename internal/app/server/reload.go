@@ -6,21 +6,24 @@ import (
 	"slices"
 
 	"github.com/weir/weir/internal/config/watch"
+	"github.com/weir/weir/internal/core/node"
 	"github.com/weir/weir/policy"
 )
 
 // source is a setting that lives in files. A load that fails changes nothing.
 type source struct {
-	flag  string
-	paths []string
-	load  func() error
+	flag string
+	// problem is raised while the files fail to load.
+	problem node.ProblemKind
+	paths   []string
+	load    func() error
 }
 
 // sourcesOf lists the settings that c takes from files. Their first load comes
 // before the node starts, and fills in what it starts with.
 func (s *Server) sourcesOf(c *Config) []source {
-	credential := func(flag string, from Credential, set func(string) error) source {
-		return source{flag, []string{from.File}, func() error {
+	credential := func(flag string, problem node.ProblemKind, from Credential, set func(string) error) source {
+		return source{flag, problem, []string{from.File}, func() error {
 			text, err := from.Read()
 			if err != nil {
 				return err
@@ -29,12 +32,12 @@ func (s *Server) sourcesOf(c *Config) []source {
 		}}
 	}
 	all := []source{
-		{"--policies", []string{c.PolicyFile}, s.loadPolicies},
-		{"--envoy-config", []string{c.EnvoyConfig}, s.loadDomains},
-		credential("--secret-file", c.Secret, s.setSecret),
-		credential("--api-token-file", c.APIToken, s.guard.SetAPIToken),
-		credential("--admin-token-file", c.AdminToken, s.guard.SetAdminToken),
-		{"--tls-cert, --tls-key or --tls-client-ca", []string{c.TLS.Cert, c.TLS.Key, c.TLS.ClientCA}, s.certificates.load},
+		{"--policies", node.BadPolicyFile, []string{c.PolicyFile}, s.loadPolicies},
+		{"--envoy-config", node.BadEnvoyFile, []string{c.EnvoyConfig}, s.loadDomains},
+		credential("--secret-file", node.BadSecretFile, c.Secret, s.setSecret),
+		credential("--api-token-file", node.BadAPITokenFile, c.APIToken, s.guard.SetAPIToken),
+		credential("--admin-token-file", node.BadAdminTokenFile, c.AdminToken, s.guard.SetAdminToken),
+		{"--tls-cert, --tls-key or --tls-client-ca", node.BadTLSFile, []string{c.TLS.Cert, c.TLS.Key, c.TLS.ClientCA}, s.certificates.load},
 	}
 	for i := range all {
 		all[i].paths = slices.DeleteFunc(all[i].paths, func(path string) bool { return path == "" })
@@ -47,19 +50,20 @@ func (s *Server) loadPolicies() error {
 	switch {
 	case s.node == nil:
 		s.config.Node.Policies = set
-	case err != nil:
-		s.node.PolicyFailed(err)
-		return nil // the node reports it
-	default:
+	case err == nil:
 		s.node.SetPolicies(set)
 	}
 	return err
 }
 
 func (s *Server) loadDomains() error {
-	err := s.domains.Load(s.config.EnvoyConfig)
-	if s.node != nil {
+	warnings, err := s.domains.Load(s.config.EnvoyConfig)
+	for _, warning := range warnings {
+		s.log.Warn(warning)
+	}
+	if s.node != nil && err == nil {
 		s.node.TrackInline(s.domains.Policies())
+		s.node.Clear(node.EnvoyUnknownDomain) // the next call raises it again, if it still holds
 	}
 	return err
 }
@@ -69,24 +73,27 @@ func (s *Server) setSecret(text string) error {
 		s.config.Node.Secret = text
 		return nil
 	}
+	if s.config.Node.Gossip == "" {
+		return nil // a node that runs alone has no use for it
+	}
 	return s.node.SetSecret(text)
 }
 
 // follow loads src now, and again at each change until ctx ends.
 func (s *Server) follow(ctx context.Context, src source) error {
 	// Watching comes first, or a change just after the load would be missed.
-	watchErr := watch.Files(ctx, src.paths, func() { s.reload(src) })
+	whyPolling := watch.Files(ctx, src.paths, func() { s.reload(src) })
 	if err := src.load(); err != nil {
 		return fmt.Errorf("%s: %w", src.flag, err)
 	}
-	if watchErr != nil {
-		return fmt.Errorf("%s: %w", src.flag, watchErr)
+	if whyPolling != nil {
+		s.log.Warn("changes to these files may take 2 s to be seen", "files", src.paths, "error", whyPolling)
 	}
 	return nil
 }
 
-// Reload loads every file again, changed or not. One that fails is logged, and
-// what it last held stays in force.
+// Reload loads every file again, changed or not. One that fails is a problem of
+// the node until it loads, and what it last held stays in force.
 func (s *Server) Reload() {
 	for _, src := range s.sources {
 		s.reload(src)
@@ -99,9 +106,14 @@ func (s *Server) reload(src source) {
 	if s.node == nil {
 		return // the start failed
 	}
-	if err := src.load(); err != nil {
+	switch err := src.load(); {
+	case err == nil:
+		s.node.Clear(src.problem)
+		s.log.Info("read again", "files", src.paths)
+	case src.problem == node.BadPolicyFile:
+		s.node.PolicyFailed(err) // as for an embedded node, with a count of failures
+	default:
+		s.node.Raise(src.problem, fmt.Sprintf("cannot load %s: %v", src.flag, err))
 		s.log.Error("reload failed; the last good setting stays in force", "flag", src.flag, "error", err)
-		return
 	}
-	s.log.Info("read again", "files", src.paths)
 }

@@ -131,8 +131,8 @@ func (s *Server) serve(addrs addresses) {
 	})
 	s.grpc = grpcapi.New(s.node, s.guard, s.certificates.config(), s.config.Node.Memory, s.log)
 	if s.config.EnvoyConfig != "" {
-		service := envoy.New(s.node, &s.domains, s.config.Envoy)
-		service.Register(s.grpc)
+		service := envoy.New(s.node, &s.domains, s.config.Envoy, s.log)
+		s.grpc.Add(service)
 		s.http.Handle("POST /json", httpapi.API, service)
 		s.http.Handle("GET /healthcheck", httpapi.Unguarded, s.http.Readiness())
 	}

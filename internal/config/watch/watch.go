@@ -29,11 +29,23 @@ const (
 // and below it, except hidden ones.
 //
 // Call it before reading the files, so that no change falls in between. A path
-// need not exist, but the directory that it is in must.
-func Files(ctx context.Context, paths []string, changed func()) error {
+// need not exist.
+//
+// It always watches. Where the system cannot announce changes, as when inotify
+// has no instance left, it only polls, and returns the reason.
+func Files(ctx context.Context, paths []string, changed func()) (whyPolling error) {
+	events, err := subscribe(paths)
+	w := &watcher{paths: slices.Clone(paths), changed: changed}
+	w.reported = w.look()
+	w.seen = w.reported
+	go w.run(ctx, events)
+	return err
+}
+
+func subscribe(paths []string) (*fsnotify.Watcher, error) {
 	events, err := fsnotify.NewWatcher()
 	if err != nil {
-		return fmt.Errorf("cannot watch files: %w", err)
+		return nil, fmt.Errorf("cannot watch files: %w", err)
 	}
 	// A watch on a file is lost when another takes its name, so directories are watched.
 	for _, path := range paths {
@@ -43,14 +55,10 @@ func Files(ctx context.Context, paths []string, changed func()) error {
 		}
 		if err := events.Add(dir); err != nil {
 			events.Close()
-			return fmt.Errorf("cannot watch %s: %w", path, err)
+			return nil, fmt.Errorf("cannot watch %s: %w", path, err)
 		}
 	}
-	w := &watcher{paths: slices.Clone(paths), changed: changed}
-	w.reported = w.look()
-	w.seen = w.reported
-	go w.run(ctx, events)
-	return nil
+	return events, nil
 }
 
 type watcher struct {
@@ -72,17 +80,22 @@ func (w *watcher) note(event fsnotify.Event) {
 
 // run takes an event as a reason to look. Whatever an editor or the
 // kubelet did, what counts is whether a path now leads to other contents.
-func (w *watcher) run(ctx context.Context, events *fsnotify.Watcher) {
-	defer events.Close()
+func (w *watcher) run(ctx context.Context, subscription *fsnotify.Watcher) {
+	var events <-chan fsnotify.Event // nil, and so silent, without a subscription
+	var lost <-chan error
+	if subscription != nil {
+		defer subscription.Close()
+		events, lost = subscription.Events, subscription.Errors
+	}
 	timer, soon := time.NewTimer(recheck), false
 	defer timer.Stop()
 	for {
 		select {
 		case <-ctx.Done():
 			return
-		case event := <-events.Events:
+		case event := <-events:
 			w.note(event)
-		case <-events.Errors: // events were lost
+		case <-lost:
 		case <-timer.C:
 			if soon = false; w.settle() {
 				timer.Reset(recheck)

@@ -129,9 +129,16 @@ func TestOnlyASettledChangeIsReported(t *testing.T) {
 	}
 }
 
-func TestMissingDirectory(t *testing.T) {
+func TestWhatCannotBeSubscribedToIsPolled(t *testing.T) {
 	f := newFolder(t)
-	if Files(t.Context(), []string{f.path("no/p")}, func() {}) == nil {
-		t.Error("no error")
+	changed := make(chan struct{}, 10)
+	if Files(t.Context(), []string{f.path("later/p")}, func() { changed <- struct{}{} }) == nil {
+		t.Error("no reason for polling")
+	}
+	f.write("later/p", "1")
+	select {
+	case <-changed:
+	case <-time.After(30 * time.Second):
+		t.Error("the change was not seen")
 	}
 }

@@ -22,8 +22,9 @@ type Value struct {
 }
 
 type document struct {
-	file string
-	err  *Error
+	file     string
+	err      *Error
+	warnings []*Error
 }
 
 // Err returns the first fault in any of the file's values, as an *Error, or nil.
@@ -37,8 +38,25 @@ func (v Value) Err() error {
 // Failf records a fault in v, unless the file already has one.
 func (v Value) Failf(format string, args ...any) {
 	if v.doc.err == nil {
-		v.doc.err = &Error{File: v.doc.file, Line: v.line, Field: v.path(), Problem: fmt.Sprintf(format, args...)}
+		v.doc.err = v.errorf(format, args...)
 	}
+}
+
+// maxWarnings bounds those of one file.
+const maxWarnings = 100
+
+// Warnf records something about v that does not keep the file from loading.
+func (v Value) Warnf(format string, args ...any) {
+	if len(v.doc.warnings) < maxWarnings {
+		v.doc.warnings = append(v.doc.warnings, v.errorf(format, args...))
+	}
+}
+
+// Warnings returns the file's first warnings.
+func (v Value) Warnings() []*Error { return v.doc.warnings }
+
+func (v Value) errorf(format string, args ...any) *Error {
+	return &Error{File: v.doc.file, Line: v.line, Field: v.path(), Problem: fmt.Sprintf(format, args...)}
 }
 
 // Line returns the line on which v starts, or on which its parent does if v is absent.
@@ -168,13 +186,20 @@ func (v Value) entries(owner *Value, taken map[string]bool, yield func(string, V
 
 // Fields returns a value, perhaps an absent one, for each known field of a
 // mapping. Any other field is a fault. On-Failure is read as on_failure.
-func (v Value) Fields(known ...string) map[string]Value {
+func (v Value) Fields(known ...string) map[string]Value { return v.FieldsIgnoring(nil, known...) }
+
+// FieldsIgnoring is Fields for a format that tolerates a field in the wrong
+// place. One that is not known here, but is a key of places, is a warning that
+// names its place.
+func (v Value) FieldsIgnoring(places map[string]string, known ...string) map[string]Value {
 	fields := make(map[string]Value, len(known))
 	for _, name := range known {
 		fields[name] = v.child(name, nil, v.line)
 	}
 	for name, entry := range v.Entries() {
 		switch first, ok := fields[suggest.Fold(name)]; {
+		case !ok && places[suggest.Fold(name)] != "":
+			entry.Warnf("is ignored here; it belongs %s", places[suggest.Fold(name)])
 		case !ok && strings.Contains(name, ":"):
 			entry.Failf("unknown field; put a space after the colon")
 		case !ok && strings.Trim(name, "0123456789") == "":

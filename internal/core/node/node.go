@@ -55,7 +55,7 @@ type Node struct {
 	// scanning lets one question at a time look at every key.
 	scanning sync.Mutex
 
-	policyProblem  atomic.Pointer[error]
+	problems       problems
 	policyFailures atomic.Uint64
 
 	shutdown    sync.Once
@@ -130,7 +130,7 @@ func (n *Node) SetPolicies(set *policy.Set) {
 	n.setting.Lock()
 	defer n.setting.Unlock()
 	n.track(set)
-	n.policyProblem.Store(nil)
+	n.Clear(BadPolicyFile)
 }
 
 // TrackInline gives these inline policies counters of their own. The names must
@@ -151,9 +151,12 @@ func (n *Node) track(set *policy.Set) {
 	n.policies.Store(f)
 }
 
+// policyProblem starts the text of a BadPolicyFile.
+const policyProblem = "cannot load its policies: "
+
 // PolicyFailed records that new policies could not be loaded.
 func (n *Node) PolicyFailed(err error) {
-	n.policyProblem.Store(&err)
+	n.Raise(BadPolicyFile, policyProblem+err.Error())
 	n.policyFailures.Add(1)
 	n.log.Error("cannot load the policies; the running ones stay in force", "error", err)
 }

@@ -1,6 +1,10 @@
 package node
 
-import "github.com/weir/weir/cluster"
+import (
+	"strings"
+
+	"github.com/weir/weir/cluster"
+)
 
 // Status is a node's state at one moment.
 type Status struct {
@@ -20,6 +24,8 @@ type Status struct {
 	// SnapshotError says why the last snapshot was not written, or else why the
 	// one found at the start was set aside.
 	SnapshotError string `json:"snapshot_error,omitempty"`
+	// Problems are those raised on this node, at most one of each kind.
+	Problems []Problem `json:"problems"`
 }
 
 // Member is a node of the cluster, and where to reach it.
@@ -72,12 +78,15 @@ func (n *Node) Status() Status {
 		Partitions: PartitionStatus{k.Held, k.Backups, k.Lost, k.HandOvers, k.Takeovers, k.ReplicatedBytes, k.ReplicationTime.Seconds()},
 		Memory:     MemoryStatus{k.Keys, k.MemoryUsed, k.MemoryBudget, k.Evicted},
 		Policies:   PolicyStatus{Fingerprint: n.Policies().Fingerprint(), ReloadFailures: n.policyFailures.Load()},
+		Problems:   n.problems.current(),
 	}
 	for _, m := range k.Members {
 		s.Members = append(s.Members, member(m))
 	}
-	if problem := n.policyProblem.Load(); problem != nil {
-		s.Policies.Error = (*problem).Error()
+	for _, p := range s.Problems {
+		if p.Kind == BadPolicyFile {
+			s.Policies.Error = strings.TrimPrefix(p.Text, policyProblem)
+		}
 	}
 	if k.SnapshotProblem != nil {
 		s.SnapshotError = k.SnapshotProblem.Error()

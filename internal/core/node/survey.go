@@ -75,7 +75,9 @@ func (c *Cluster) problems() (all []string) {
 		note(s.Degraded, s.Name, "gives degraded answers")
 		note(len(s.Members) != len(c.Nodes)+len(c.Silent), s.Name, fmt.Sprintf("counts %d members, unlike %s", len(s.Members), c.Asked))
 		note(s.Policies.Fingerprint != usual.Policies.Fingerprint, s.Name, "has other policies than "+usual.Name)
-		note(s.Policies.Error != "", s.Name, "cannot load its policies: "+s.Policies.Error)
+		for _, p := range s.Problems {
+			note(true, s.Name, p.Text)
+		}
 		note(s.SnapshotError != "", s.Name, "has a snapshot problem: "+s.SnapshotError)
 	}
 	return all

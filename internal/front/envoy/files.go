@@ -12,6 +12,7 @@ import (
 	rlsv3 "github.com/envoyproxy/go-control-plane/envoy/service/ratelimit/v3"
 
 	"github.com/weir/weir/api"
+	"github.com/weir/weir/internal/config/suggest"
 	"github.com/weir/weir/internal/config/yamlfile"
 )
 
@@ -27,27 +28,48 @@ type Domains struct {
 }
 
 // Load reads the file at path, or all the files in and below that directory. If
-// one of them is wrong, nothing changes.
-func (d *Domains) Load(path string) error {
+// one of them is wrong, nothing changes. The warnings are of fields that do nothing.
+func (d *Domains) Load(path string) (warnings []string, err error) {
 	files, err := list(path, 0)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	if len(files) == 0 {
-		return fmt.Errorf("%s has no files; name the directory that holds the YAML files", path)
+		return nil, fmt.Errorf("%s has no files; name the directory that holds the YAML files", path)
 	}
 	byName := map[string]*domain{}
 	for _, file := range files {
 		root, err := yamlfile.Load(file)
 		if err != nil {
-			return err
+			return nil, err
 		}
 		if err := readDomain(root, file, byName); err != nil {
-			return err
+			return nil, err
+		}
+		for _, w := range root.Warnings() {
+			warnings = append(warnings, w.Error())
 		}
 	}
 	d.byName.Store(&byName)
-	return nil
+	return warnings, nil
+}
+
+// Recognize reports whether path is meant for Load: a directory, or a file that
+// has a domain or descriptors.
+func Recognize(path string) bool {
+	if info, err := os.Stat(path); err == nil && info.IsDir() {
+		return true
+	}
+	root, err := yamlfile.Load(path)
+	if err != nil {
+		return false
+	}
+	for name := range root.Entries() {
+		if name = suggest.Fold(name); name == "domain" || name == "descriptors" {
+			return true
+		}
+	}
+	return false
 }
 
 // Policies returns the names under which the domains' usage is kept.
@@ -96,9 +118,23 @@ func list(path string, depth int) ([]string, error) {
 	return files, nil
 }
 
+// places says where each field belongs. envoyproxy/ratelimit holds the fields of
+// a whole file to one list, so it loads a file with a field in the wrong place,
+// and ignores the field.
+var places = map[string]string{
+	"domain": "at the top of the file", "descriptors": "at the top of the file or in a descriptor",
+
+	"key": inDescriptor, "value": inDescriptor, "rate_limit": inDescriptor, "shadow_mode": inDescriptor, "quota_mode": inDescriptor,
+	"share_threshold": inDescriptor, "detailed_metric": inDescriptor, "value_to_metric": inDescriptor, "metadata": inDescriptor,
+
+	"unit": inRule, "requests_per_unit": inRule, "unlimited": inRule, "name": inRule, "replaces": inRule,
+}
+
+const inDescriptor, inRule = "in a descriptor, beside its key", "in a rate_limit"
+
 // readDomain adds the domain of one file to byName.
 func readDomain(root yamlfile.Value, file string, byName map[string]*domain) error {
-	fields := root.Fields("domain", "descriptors")
+	fields := root.FieldsIgnoring(places, "domain", "descriptors")
 	name := fields["domain"].Text()
 	switch longest := api.MaxPolicyBytes - len(policyPrefix); {
 	case name == "":
@@ -127,7 +163,7 @@ func readLevel(v yamlfile.Value) level {
 }
 
 func readDescriptor(v yamlfile.Value) *descriptor {
-	fields := v.Fields("key", "value", "rate_limit", "descriptors", "shadow_mode", "share_threshold", "quota_mode",
+	fields := v.FieldsIgnoring(places, "key", "value", "rate_limit", "descriptors", "shadow_mode", "share_threshold", "quota_mode",
 		"detailed_metric", "value_to_metric", "metadata")
 	d := &descriptor{
 		entry:  entry{fields["key"].Text(), fields["value"].Text()},
@@ -144,15 +180,17 @@ func readDescriptor(v yamlfile.Value) *descriptor {
 	if fields["rate_limit"].Present() {
 		d.rule = readRule(fields["rate_limit"])
 		d.rule.shadow, d.rule.quota = shadow, quota
+	} else if shadow {
+		fields["shadow_mode"].Warnf("is ignored, since the descriptors below do not inherit it; set it beside each rate_limit")
 	}
 	return d
 }
 
 func readRule(v yamlfile.Value) *rule {
-	fields := v.Fields("unit", "requests_per_unit", "unlimited", "name", "replaces")
+	fields := v.FieldsIgnoring(places, "unit", "requests_per_unit", "unlimited", "name", "replaces")
 	r := &rule{name: fields["name"].Text()}
 	for _, item := range fields["replaces"].List() {
-		name := item.Fields("name")["name"].Text()
+		name := item.FieldsIgnoring(places, "name")["name"].Text()
 		if name == "" || name == r.name {
 			item.Failf("must name another limit; write {name: OTHER}")
 		}
@@ -165,8 +203,12 @@ func readRule(v yamlfile.Value) *rule {
 	word := fields["unit"].Text()
 	u := unit(rlsv3.RateLimitResponse_RateLimit_Unit_value[strings.ToUpper(word)])
 	switch unlimited := fields["unlimited"].Bool(); {
-	case unlimited && word != "":
+	case unlimited && periods[u] != 0:
 		fields["unit"].Failf("an unlimited rate_limit has no unit; remove one of the two")
+	case unlimited && word != "":
+		fields["unit"].Warnf("is ignored, since the rate_limit is unlimited; remove it")
+	case unlimited && requests > 0:
+		fields["requests_per_unit"].Warnf("is ignored, since the rate_limit is unlimited; remove one of the two")
 	case unlimited:
 	case word == "":
 		fields["unit"].Failf("is missing; use second, minute, hour, day, week, month or year, or set unlimited: true")

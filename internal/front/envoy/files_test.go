@@ -52,6 +52,31 @@ func TestBadFiles(t *testing.T) {
 	}
 }
 
+func TestFieldsThatDoNothingLoadWithAWarning(t *testing.T) {
+	for file, want := range map[string]string{
+		"name: n\n" + head:     "f.yaml:1: name: is ignored here; it belongs in a rate_limit",
+		head + "    unit: day": "f.yaml:4: descriptors[0].unit: is ignored here",
+		head + "    rate_limit: {unit: day, shadow_mode: true}":             "rate_limit.shadow_mode: is ignored here; it belongs in a descriptor",
+		head + "    rate_limit: {unit: day, replaces: [{name: n, key: k}]}": "replaces[0].key: is ignored here",
+		head + "    rate_limit: {unlimited: true, unit: unknown}":           "unit: is ignored",
+		head + "    rate_limit: {unlimited: true, requests_per_unit: 5}":    "requests_per_unit: is ignored",
+		head + "    shadow_mode: true":                                      "do not inherit it",
+	} {
+		path := filepath.Join(t.TempDir(), "f.yaml")
+		if err := os.WriteFile(path, []byte(file), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		var domains Domains
+		warnings, err := domains.Load(path)
+		if err != nil || len(warnings) != 1 || !strings.Contains(warnings[0], want) {
+			t.Fatalf("%s\n got %q, %v\nwant %s", file, warnings, err, want)
+		}
+		if r := domains.find("d").top.find(entry{key: "k"}).rule; r != nil && r.shadow {
+			t.Errorf("%s: the ignored field took effect", file)
+		}
+	}
+}
+
 func TestKeysAndValuesThatOnlyLookAlikeMayCoexist(t *testing.T) {
 	if _, err := parse([]byte("{domain: d, descriptors: [{key: a_b, value: c}, {key: a, value: b_c}, {key: a_b_c}]}")); err != nil {
 		t.Error(err)
@@ -74,7 +99,7 @@ func TestLoadingADirectory(t *testing.T) {
 	}
 	fails := func(want string) {
 		t.Helper()
-		if err := domains.Load(dir); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := domains.Load(dir); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)
 		}
 	}
@@ -85,7 +110,7 @@ func TestLoadingADirectory(t *testing.T) {
 	link("a.yaml", "..data/a.yaml")
 	put("a.yaml~", "a")
 	put("team/b", "b")
-	if err := domains.Load(dir); err != nil {
+	if _, err := domains.Load(dir); err != nil {
 		t.Fatal(err)
 	}
 	put("c.yml", "a")

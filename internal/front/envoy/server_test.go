@@ -17,6 +17,7 @@ import (
 	rlsv3 "github.com/envoyproxy/go-control-plane/envoy/service/ratelimit/v3"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
+	healthpb "google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/encoding/protojson"
@@ -102,6 +103,58 @@ func TestTheTokenGuardsAllButTheHealthCheck(t *testing.T) {
 		if code, body := g.http(c.method, c.path, c.token, annJSON); code != c.want {
 			t.Errorf("%+v: got %d %s", c, code, body)
 		}
+	}
+}
+
+func (g *gateway) expectProblem(want string) {
+	g.t.Helper()
+	got := ""
+	for _, p := range g.Node().Status().Problems {
+		got += string(p.Kind) + ": " + p.Text
+	}
+	if !strings.Contains(got, want) || want == "" && got != "" || len(got) > 1000 {
+		g.t.Errorf("the problems are %q, want %q", got, want)
+	}
+}
+
+func TestRefusalsAreAProblemOnlyWhileNoCallGetsThrough(t *testing.T) {
+	g := start(t, func(c *server.Config) { c.APIToken.Value = "api" })
+	call := func(token string) {
+		_, _ = g.ShouldRateLimit(metadata.AppendToOutgoingContext(t.Context(), "authorization", "Bearer "+token), shop(of("user", "bob")))
+	}
+	_ = dial(t, g.GRPCAddr()).Invoke(t.Context(), "/weir.v1.Limiter/Check", shop(), shop())
+	g.expectProblem("")
+	call("wrong")
+	g.expectProblem("envoy_refused: refuses every call")
+	call("api")
+	g.expectProblem("")
+	call("wrong")
+	g.expectProblem("")
+}
+
+func TestAnUnknownDomainIsAProblemUntilItHasAFile(t *testing.T) {
+	dir := t.TempDir()
+	write(t, dir, "other.yaml", "domain: other")
+	g := start(t, func(c *server.Config) { c.EnvoyConfig = dir })
+	g.expectOf("OK: OK 0/none", &rlsv3.RateLimitRequest{Domain: "\x1b[2J\n" + strings.Repeat("x", 5000), Descriptors: []*descriptor{of("k", "v")}})
+	g.expectProblem(`envoy_unknown_domain: limits nothing for Envoy's domain "\x1b[2J\nxxx`)
+	g.expect("OK: OK 0/none", of("k", "v"))
+	g.expectProblem(`"shop"`)
+	write(t, dir, "shop.yaml", yearly("2"))
+	g.Reload()
+	g.expect("OK: OK 1/2", of("k", "v"))
+	g.expectProblem("")
+}
+
+func TestHealthGoesByTheNameRatelimit(t *testing.T) {
+	g := start(t)
+	watch := must(healthpb.NewHealthClient(dial(t, g.GRPCAddr())).Watch(t.Context(), &healthpb.HealthCheckRequest{Service: "ratelimit"}))
+	got := must(watch.Recv()).Status
+	if got == healthpb.HealthCheckResponse_NOT_SERVING { // the node is not ready yet
+		got = must(watch.Recv()).Status
+	}
+	if got != healthpb.HealthCheckResponse_SERVING {
+		t.Errorf("got %v", got)
 	}
 }
 

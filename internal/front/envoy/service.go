@@ -6,11 +6,10 @@ package envoy
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"math"
 	"slices"
-	"strconv"
 
-	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
 	commonv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/common/ratelimit/v3"
 	rlsv3 "github.com/envoyproxy/go-control-plane/envoy/service/ratelimit/v3"
 	"google.golang.org/grpc"
@@ -30,7 +29,8 @@ var (
 
 // Settings are the choices that the configuration files do not hold.
 type Settings struct {
-	// ResponseHeaders has Envoy add RateLimit-Limit, -Remaining and -Reset.
+	// ResponseHeaders has Envoy add RateLimit-Limit, -Remaining and -Reset, and
+	// Retry-After to a denial.
 	ResponseHeaders bool
 	// CalendarMonths makes a month one of the calendar's, in UTC, and not 30 days.
 	CalendarMonths bool
@@ -42,20 +42,26 @@ type Service struct {
 	node     *node.Node
 	domains  *Domains
 	settings Settings
+	monitor  *monitor
 }
 
 // New returns a Service that follows domains as they are loaded again.
-func New(n *node.Node, domains *Domains, settings Settings) *Service {
-	return &Service{node: n, domains: domains, settings: settings}
+func New(n *node.Node, domains *Domains, settings Settings, log *slog.Logger) *Service {
+	return &Service{node: n, domains: domains, settings: settings, monitor: newMonitor(n, log)}
 }
 
-// Register adds the Service to a gRPC server.
-func (s *Service) Register(server grpc.ServiceRegistrar) {
-	server.RegisterService(&rlsv3.RateLimitService_ServiceDesc, s)
-}
+// Descriptor describes the Service to a gRPC server.
+func (*Service) Descriptor() *grpc.ServiceDesc { return &rlsv3.RateLimitService_ServiceDesc }
+
+// HealthName is what health checks written for envoyproxy/ratelimit ask for.
+func (*Service) HealthName() string { return "ratelimit" }
+
+// Refused notes a gRPC call that lacked the token.
+func (s *Service) Refused() { s.monitor.refused() }
 
 // ShouldRateLimit is the service's one call.
 func (s *Service) ShouldRateLimit(ctx context.Context, in *rlsv3.RateLimitRequest) (*rlsv3.RateLimitResponse, error) {
+	s.monitor.served()
 	out, err := s.answer(ctx, in)
 	return out, wire.StatusError(err)
 }
@@ -91,6 +97,8 @@ func (s *Service) answer(ctx context.Context, in *rlsv3.RateLimitRequest) (*rlsv
 				return nil, fmt.Errorf("descriptors[%d]: %w", i, err)
 			}
 		}
+	} else {
+		s.monitor.unknownDomain(in.Domain)
 	}
 	dropReplaced(hits)
 	if err := s.count(ctx, hits); err != nil {
@@ -168,27 +176,4 @@ func code(over bool) rlsv3.RateLimitResponse_Code {
 		return rlsv3.RateLimitResponse_OVER_LIMIT
 	}
 	return rlsv3.RateLimitResponse_OK
-}
-
-// headers describes a limit that denied the request, or else the one with the
-// least remaining.
-func headers(hits []hit, statuses []*status) []*corev3.HeaderValue {
-	var closest *status
-	for i, st := range statuses {
-		if h := &hits[i]; h.over() && !h.rule.quota {
-			closest = st
-			break
-		}
-		if st.CurrentLimit != nil && (closest == nil || st.LimitRemaining < closest.LimitRemaining) {
-			closest = st
-		}
-	}
-	if closest == nil {
-		return nil
-	}
-	return []*corev3.HeaderValue{
-		{Key: "RateLimit-Limit", Value: strconv.FormatUint(uint64(closest.CurrentLimit.RequestsPerUnit), 10)},
-		{Key: "RateLimit-Remaining", Value: strconv.FormatUint(uint64(closest.LimitRemaining), 10)},
-		{Key: "RateLimit-Reset", Value: strconv.FormatInt(closest.DurationUntilReset.Seconds, 10)},
-	}
 }

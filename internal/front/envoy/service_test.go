@@ -306,6 +306,33 @@ func TestWindowsRunFromTheEpoch(t *testing.T) {
 	}
 }
 
+func TestRetryAfterIsWhenTheRequestCouldPass(t *testing.T) {
+	dir := t.TempDir()
+	write(t, dir, "shop.yaml", `
+domain: shop
+descriptors:
+  - {key: day, rate_limit: {unit: day, requests_per_unit: 1}}
+  - {key: year, rate_limit: {unit: year, requests_per_unit: 1}}
+  - {key: day-quota, quota_mode: true, rate_limit: {unit: day, requests_per_unit: 1}}
+  - {key: year-quota, quota_mode: true, rate_limit: {unit: year, requests_per_unit: 1}}`)
+	g := start(t, func(c *server.Config) { c.EnvoyConfig, c.Envoy.ResponseHeaders = dir, true })
+	// The first descriptor of each is the one to wait for.
+	for _, keys := range [][]string{{"day"}, {"year", "day"}, {"day-quota", "year-quota"}, {"year-quota", "day"}} {
+		in := shop()
+		for _, key := range keys {
+			in.Descriptors = append(in.Descriptors, of(key, fmt.Sprint(keys)))
+		}
+		if allowed := must(g.ShouldRateLimit(t.Context(), in)); len(allowed.ResponseHeadersToAdd) != 3 {
+			t.Errorf("%v, allowed: %v", keys, allowed)
+		}
+		out := must(g.ShouldRateLimit(t.Context(), in))
+		last := out.ResponseHeadersToAdd[len(out.ResponseHeadersToAdd)-1]
+		if last.Key != "Retry-After" || last.Value != fmt.Sprint(out.Statuses[0].DurationUntilReset.Seconds) {
+			t.Errorf("%v, denied: %v", keys, out)
+		}
+	}
+}
+
 func TestResponseHeaders(t *testing.T) {
 	headers := func(g *gateway, descriptors ...*descriptor) string {
 		var text string

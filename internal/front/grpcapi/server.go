@@ -52,6 +52,7 @@ type Server struct {
 	logger *slog.Logger
 	grpc   *grpc.Server
 	health *health.Server
+	guests []Guest
 
 	// These bound the memory of calls before, while and after they run.
 	arrivals *arrivals
@@ -98,12 +99,6 @@ func New(n *node.Node, guard *access.Guard, tlsConfig *tls.Config, memory int64,
 	return s
 }
 
-// RegisterService adds a service, which needs the API token like the rest. Call
-// it before Serve.
-func (s *Server) RegisterService(desc *grpc.ServiceDesc, impl any) {
-	s.grpc.RegisterService(desc, impl)
-}
-
 // Serve accepts connections until Shutdown, and then returns nil.
 func (s *Server) Serve(l net.Listener) error {
 	if s.ready() {
@@ -140,6 +135,9 @@ func (s *Server) setHealth(status healthpb.HealthCheckResponse_ServingStatus) {
 	for service := range s.grpc.GetServiceInfo() {
 		s.health.SetServingStatus(service, status)
 	}
+	for _, g := range s.guests {
+		s.health.SetServingStatus(g.HealthName(), status)
+	}
 }
 
 // Drain makes health checks fail. Everything else is still served.
@@ -173,6 +171,7 @@ func (s *Server) Shutdown(ctx context.Context) error {
 func (s *Server) admit(ctx context.Context, info *tap.Info) (context.Context, error) {
 	if !strings.HasPrefix(info.FullMethodName, "/grpc.health.v1.Health/") {
 		if err := s.guard.API(bearer(info.Header["authorization"])); err != nil {
+			s.refused(info.FullMethodName)
 			return ctx, wire.StatusError(err)
 		}
 	}

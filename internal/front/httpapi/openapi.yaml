@@ -536,6 +536,15 @@ components:
             required: [name]
             properties:
               name: {type: string}
+        problems:
+          type: array
+          description: What is wrong with this node's files or callers, at most one of each kind.
+          items:
+            type: object
+            required: [kind, text]
+            properties:
+              kind: {type: string, description: "A fixed word, such as policy_file or envoy_refused."}
+              text: {type: string, description: For people.}
     Silent: {type: array, items: {type: string}, description: The members that did not answer.}
     Cluster:
       type: object

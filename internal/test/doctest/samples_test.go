@@ -30,7 +30,7 @@ func TestYAMLAndJSONSamples(t *testing.T) {
 			case b.language != "yaml":
 				continue
 			case strings.HasPrefix(b.text, "domain:"):
-				err = new(envoy.Domains).Load(write(t, t.TempDir(), "sample.yaml", b.text))
+				_, err = new(envoy.Domains).Load(write(t, t.TempDir(), "sample.yaml", b.text))
 			default:
 				_, err = policy.Parse([]byte(b.text))
 			}
