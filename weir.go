@@ -16,6 +16,7 @@ import (
 	"github.com/weir/weir/algo"
 	"github.com/weir/weir/api"
 	"github.com/weir/weir/internal/core/node"
+	"github.com/weir/weir/internal/core/request"
 	"github.com/weir/weir/internal/front/wait"
 	"github.com/weir/weir/policy"
 )
@@ -98,39 +99,44 @@ func Start(ctx context.Context, cfg Config) (*Node, error) {
 // Check decides, and charges the cost if it is allowed. Being over the limit is
 // a result, not an error.
 func (n *Node) Check(ctx context.Context, req Request) (Result, error) {
-	return n.node.Do(ctx, algo.Check, &req)
+	return n.do(ctx, algo.Check, &req)
 }
 
 // Peek says what Check would decide, and charges nothing.
 func (n *Node) Peek(ctx context.Context, req Request) (Result, error) {
-	return n.node.Do(ctx, algo.Peek, &req)
+	return n.do(ctx, algo.Peek, &req)
 }
 
 // Charge records usage that has already happened, even past the limit.
 func (n *Node) Charge(ctx context.Context, req Request) (Result, error) {
-	return n.node.Do(ctx, algo.Charge, &req)
+	return n.do(ctx, algo.Charge, &req)
 }
 
 // Refund gives a cost back: the newest usage, or that of the check made at req.At.
 func (n *Node) Refund(ctx context.Context, req Request) (Result, error) {
-	return n.node.Do(ctx, algo.Refund, &req)
+	return n.do(ctx, algo.Refund, &req)
 }
 
 // Reset forgets the key's usage, or only that of the limit called req.Name.
 func (n *Node) Reset(ctx context.Context, req Request) (Result, error) {
-	return n.node.Do(ctx, algo.Reset, &req)
+	return n.do(ctx, algo.Reset, &req)
+}
+
+func (n *Node) do(ctx context.Context, op algo.Op, req *Request) (Result, error) {
+	request.Trim(op, req)
+	return n.node.Do(ctx, op, req)
 }
 
 // Batch makes up to 1,000 checks, and answers in order. If atomic is set and
 // one is denied, none is charged.
 func (n *Node) Batch(ctx context.Context, reqs []Request, atomic bool) ([]Result, error) {
-	return n.node.Batch(ctx, reqs, atomic)
+	return n.node.Batch(ctx, request.TrimBatch(reqs), atomic)
 }
 
 // Wait queues until the request is allowed and charged. It fails at once if the
 // cost can never pass, or if ctx would end first.
 func (n *Node) Wait(ctx context.Context, req Request) error {
-	return n.waiters.Wait(ctx, n.node, req)
+	return n.waiters.Wait(ctx, n, req)
 }
 
 // Override denies or allows a key outright until a time, on every node.

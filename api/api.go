@@ -27,7 +27,8 @@ const (
 	MaxBatch       = 1000
 )
 
-// Request names a key under a policy, and what to do to it.
+// Request names a key under a policy, and what to do to it. An operation ignores
+// At, Name and Peek where they do not apply, so one Request can serve for several.
 type Request struct {
 	Policy string
 	Key    string

@@ -5,20 +5,12 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/weir/weir/algo"
+	"github.com/weir/weir/internal/core/request"
 	"github.com/weir/weir/internal/rpc/stream"
 	"github.com/weir/weir/internal/rpc/wire"
 	weirv1 "github.com/weir/weir/proto/weir/v1"
 	"github.com/weir/weir/ring"
-)
-
-// delivery says what to do with a call that a node may or may not have seen.
-type delivery bool
-
-const (
-	// resendable calls go to another node: better counted twice than not at all.
-	resendable delivery = true
-	// onlyOnce calls end in ErrUnknownOutcome: twice would give quota away.
-	onlyOnce delivery = false
 )
 
 // maxAttempts bounds the nodes that see one call.
@@ -33,8 +25,9 @@ func unanswered(err error) bool {
 	return err != nil && (errors.Is(err, ErrUnavailable) || errors.Is(err, ErrUnknownOutcome))
 }
 
-// call sends what fill writes to the holder of route, or failing that to another node.
-func (c *Client) call(ctx context.Context, route uint64, d delivery, fill func(*weirv1.StreamCall), reply *wire.Reply) error {
+// call sends what fill writes to the holder of route, or failing that to another
+// node. The traits of op say whether it may reach two.
+func (c *Client) call(ctx context.Context, op algo.Op, route uint64, fill func(*weirv1.StreamCall), reply *wire.Reply) error {
 	part, err := encode(fill)
 	if err != nil {
 		return err
@@ -54,7 +47,7 @@ func (c *Client) call(ctx context.Context, route uint64, d delivery, fill func(*
 		if errors.Is(err, stream.ErrUnsent) {
 			continue
 		}
-		again, err := judge(err, d)
+		again, err := judge(op, err)
 		if attempts++; !again || attempts == maxAttempts {
 			return err
 		}
@@ -63,13 +56,13 @@ func (c *Client) call(ctx context.Context, route uint64, d delivery, fill func(*
 
 // judge says whether a failed attempt is worth another, and what the caller is
 // told if there is none.
-func judge(err error, d delivery) (again bool, _ error) {
+func judge(op algo.Op, err error) (again bool, _ error) {
 	broken := errors.Is(err, stream.ErrBroken)
 	lost := broken || errors.Is(err, stream.ErrExpired)
 	abandoned := errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded)
 	switch {
-	case d == onlyOnce && (lost || abandoned):
-		return false, fmt.Errorf("%w: %w", ErrUnknownOutcome, err)
+	case !op.Traits().Resendable && (lost || abandoned):
+		return false, request.Interrupted(op, err)
 	case lost || errors.Is(err, stream.ErrFull):
 		return broken, fmt.Errorf("%w: %w", ErrUnavailable, err)
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/weir/weir/algo"
 	"github.com/weir/weir/api"
+	"github.com/weir/weir/internal/core/request"
 	"github.com/weir/weir/internal/front/access"
 	"github.com/weir/weir/internal/front/wait"
 	"github.com/weir/weir/internal/rpc/wire"
@@ -76,59 +77,56 @@ func New(config Config) (*Client, error) {
 // Ready returns nil once a node has answered. Otherwise it says why none has,
 // after the Client's timeout at the latest.
 func (c *Client) Ready(ctx context.Context) error {
-	return c.call(ctx, 0, resendable, ping, new(wire.Reply))
+	return c.call(ctx, algo.Peek, 0, ping, new(wire.Reply))
 }
 
 // Check decides, and charges the cost if it is allowed. If no node answers, the
 // result is that of Config.OnFailure, and Degraded.
 func (c *Client) Check(ctx context.Context, req Request) (Result, error) {
-	return c.decide(ctx, algo.Check, &req)
+	return c.do(ctx, algo.Check, &req)
 }
 
 // Peek says what Check would decide, and charges nothing.
 func (c *Client) Peek(ctx context.Context, req Request) (Result, error) {
-	return c.decide(ctx, algo.Peek, &req)
+	return c.do(ctx, algo.Peek, &req)
 }
 
 // Charge records usage that already happened, even past the limit. If no node
 // answers, the result is Degraded and the usage may not have been recorded.
 func (c *Client) Charge(ctx context.Context, req Request) (Result, error) {
-	return c.decide(ctx, algo.Charge, &req)
+	return c.do(ctx, algo.Charge, &req)
 }
 
 // Refund gives a cost back. It is never sent twice: after ErrUnavailable it was
 // not applied, and after ErrUnknownOutcome it may have been.
 func (c *Client) Refund(ctx context.Context, req Request) (Result, error) {
-	return c.do(ctx, algo.Refund, &req, onlyOnce)
+	return c.do(ctx, algo.Refund, &req)
 }
 
 // Reset forgets a key's usage. It needs the admin token, and fails as Refund does.
 func (c *Client) Reset(ctx context.Context, req Request) (Result, error) {
-	return c.do(ctx, algo.Reset, &req, onlyOnce)
+	return c.do(ctx, algo.Reset, &req)
 }
 
 // Override denies or allows a key outright. It needs the admin token. It is
 // safe to send again after any error.
 func (c *Client) Override(ctx context.Context, o Override) error {
 	req := Request{Policy: o.Policy, Key: o.Key}
-	return c.call(ctx, hash(&req), resendable, func(m *weirv1.StreamCall) {
-		m.Operation, m.Allow, m.UntilUnixNs = weirv1.Operation_OPERATION_OVERRIDE, o.Allow, wire.UnixNano(o.Until)
-		wire.PutStreamRequest(wire.Extend(&m.Requests), algo.Check, &req)
+	return c.call(ctx, algo.Override, hash(&req), func(m *weirv1.StreamCall) {
+		m.Operation, m.Allow, m.UntilUnixNs = wire.Operation(algo.Override), o.Allow, wire.UnixNano(o.Until)
+		wire.PutStreamRequest(wire.Extend(&m.Requests), algo.Override, &req)
 	}, new(wire.Reply))
 }
 
 // Batch makes up to 1,000 checks, and answers in order. If atomic is set and one
 // is denied, none is charged.
 func (c *Client) Batch(ctx context.Context, reqs []Request, atomic bool) ([]Result, error) {
-	if err := wire.CheckBatchSize(len(reqs)); err != nil {
+	if err := request.ValidateBatchSize(len(reqs)); err != nil {
 		return nil, err
 	}
-	var route uint64
-	if len(reqs) > 0 {
-		route = hash(&reqs[0])
-	}
+	reqs = request.TrimBatch(reqs)
 	var reply wire.Reply
-	err := c.call(ctx, route, resendable, func(m *weirv1.StreamCall) {
+	err := c.call(ctx, algo.Check, hash(&reqs[0]), func(m *weirv1.StreamCall) {
 		m.Operation, m.Atomic = weirv1.Operation_OPERATION_BATCH, atomic
 		for i := range reqs {
 			wire.PutStreamRequest(wire.Extend(&m.Requests), algo.Check, &reqs[i])
@@ -166,21 +164,16 @@ func (c *Client) Close() error {
 	return nil
 }
 
-func (c *Client) decide(ctx context.Context, op algo.Op, req *Request) (Result, error) {
-	res, err := c.do(ctx, op, req, resendable)
-	if unanswered(err) {
-		return c.failure(), nil
-	}
-	return res, err
-}
-
-func (c *Client) do(ctx context.Context, op algo.Op, req *Request, d delivery) (Result, error) {
+func (c *Client) do(ctx context.Context, op algo.Op, req *Request) (Result, error) {
+	request.Trim(op, req)
 	var reply wire.Reply
-	err := c.call(ctx, hash(req), d, func(m *weirv1.StreamCall) {
+	err := c.call(ctx, op, hash(req), func(m *weirv1.StreamCall) {
 		m.Operation = wire.Operation(op)
 		wire.PutStreamRequest(wire.Extend(&m.Requests), op, req)
 	}, &reply)
 	switch {
+	case unanswered(err) && op.Traits().OnFailure != algo.Fail:
+		return c.failure(), nil
 	case err != nil:
 		return Result{}, err
 	case reply.Count != 1:

@@ -128,6 +128,7 @@ type relay struct {
 	accepted atomic.Int64
 	// dropCalls and dropReplies discard the bytes of one direction.
 	dropCalls, dropReplies atomic.Bool
+	dropped                atomic.Bool // some have been
 
 	mu       sync.Mutex
 	backends []string
@@ -169,18 +170,19 @@ func (r *relay) carry(front net.Conn, turn int) {
 	}
 	go func() {
 		defer back.Close()
-		_, _ = io.Copy(valve{back, &r.dropCalls}, front)
+		_, _ = io.Copy(valve{back, &r.dropCalls, &r.dropped}, front)
 	}()
-	_, _ = io.Copy(valve{front, &r.dropReplies}, back)
+	_, _ = io.Copy(valve{front, &r.dropReplies, &r.dropped}, back)
 }
 
 type valve struct {
-	to   io.Writer
-	shut *atomic.Bool
+	to            io.Writer
+	shut, dropped *atomic.Bool
 }
 
 func (v valve) Write(p []byte) (int, error) {
 	if v.shut.Load() {
+		v.dropped.Store(true)
 		return len(p), nil
 	}
 	return v.to.Write(p)

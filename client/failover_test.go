@@ -169,6 +169,23 @@ func TestARefundWithNoAnswerIsNotSentAgain(t *testing.T) {
 	}
 }
 
+func TestClosingUnderARefundLeavesItsOutcomeUnknown(t *testing.T) {
+	t.Parallel()
+	_, hung, c, req := hangable(t)
+	hung.dropReplies.Store(true)
+	l := c.nodes.table.Load().pick(hash(&req), 0)
+	failed := make(chan error)
+	go func() {
+		_, err := c.Refund(t.Context(), req)
+		failed <- err
+	}()
+	eventually(t, "its reply has been lost", func() bool { return l.asking.Load() == 1 && hung.dropped.Load() })
+	c.Close()
+	if err := <-failed; !errors.Is(err, ErrUnknownOutcome) || errors.Is(err, ErrClosed) {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestFailureModesAndRecovery(t *testing.T) {
 	t.Parallel()
 	m := new(cluster).start(t, 1).members[0]

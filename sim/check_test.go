@@ -238,7 +238,7 @@ const (
 func (q *quota) applyInRift(e event) string {
 	r, op := q.rift, algo.Op(e.action)
 	switch {
-	case op >= algo.Refund:
+	case op == algo.Refund || op == algo.Reset:
 		// Each copy that it reached has room again.
 		r.admitted, r.floor = 0, 0
 		clear(r.bySide)

@@ -1,11 +1,11 @@
 package replay
 
 import (
-	"math"
-	"slices"
+	"context"
 	"strings"
 
 	"github.com/weir/weir/algo"
+	"github.com/weir/weir/internal/core/request"
 	"github.com/weir/weir/policy"
 )
 
@@ -17,87 +17,80 @@ type limiter struct {
 	usage []map[string]*algo.Usage // by policy
 	// keys counts those in usage, and swept those that the last sweep left.
 	keys, swept, peak int
-	verdicts          []verdict
+
+	// The request being decided.
+	now      algo.Time
+	verdicts []verdict
+	batch    request.Batch
 }
 
 type verdict struct {
 	check
 	usage *algo.Usage
+	call  algo.Call
 	algo.Decision
+	charged bool
 }
 
 func (v *verdict) denies() bool { return !v.Allowed && !v.rule.Shadow }
 
-// room is how many more such checks would pass.
-func (v *verdict) room() int64 {
-	if v.rule.Shadow {
-		return math.MaxInt64
-	}
-	return v.Remaining / v.cost
+func (v *verdict) run(now algo.Time) {
+	v.Decision = v.usage.Apply(&v.call, now, nil)
+	v.charged = v.call.Op == algo.Check && v.Allowed
 }
 
-func (v *verdict) apply(op algo.Op, now algo.Time) algo.Decision {
-	return v.usage.Apply(&algo.Call{Op: op, Limits: v.rule.Limits, Cost: v.cost, At: now.Wall}, now, nil)
-}
-
-// decide makes a request's checks, as one atomic batch or each by itself. The
-// verdicts last until the next call.
+// decide makes a request's checks, as one atomic batch or each by itself. Checks
+// that a batch sums have one verdict. The verdicts last until the next call.
 func (l *limiter) decide(checks []check, atomic bool, at int64) []verdict {
-	now := algo.Time{Mono: at, Wall: at}
+	l.now, l.verdicts = algo.Time{Mono: at, Wall: at}, l.verdicts[:0]
 	if l.keys > 2*l.swept+minSweep+len(l.usage) {
-		l.sweep(now)
+		l.sweep(l.now)
 	}
-	verdicts := l.gather(checks)
-	if !atomic || len(verdicts) < 2 {
-		applyAll(verdicts, algo.Check, now)
-		return verdicts
-	}
-	if !applyAll(verdicts, algo.Peek, now) {
-		return verdicts
-	}
-	// Where two tiers share a key, checks that passed a peek can still fail, and
-	// their order matters. A node starts with the scarcest.
-	first := 0
-	for i := range verdicts {
-		if verdicts[i].room() < verdicts[first].room() {
-			first = i
-		}
-	}
-	verdicts[0], verdicts[first] = verdicts[first], verdicts[0]
-	if !applyAll(verdicts, algo.Check, now) {
-		for i := range verdicts {
-			if verdicts[i].Allowed {
-				verdicts[i].apply(algo.Refund, now)
-			}
-		}
-	}
-	return verdicts
-}
-
-func applyAll(verdicts []verdict, op algo.Op, now algo.Time) (allowed bool) {
-	allowed = true
-	for i := range verdicts {
-		v := &verdicts[i]
-		v.Decision = v.apply(op, now)
-		allowed = allowed && !v.denies()
-	}
-	return allowed
-}
-
-// gather finds each check's usage, and sums the checks that share it.
-func (l *limiter) gather(checks []check) []verdict {
-	l.verdicts = l.verdicts[:0]
 	for _, c := range checks {
-		same := slices.IndexFunc(l.verdicts, func(v verdict) bool {
-			return v.rule == c.rule && v.key == c.key && v.cost+c.cost <= algo.MaxAmount
-		})
-		if same >= 0 {
-			l.verdicts[same].cost += c.cost
-		} else {
-			l.verdicts = append(l.verdicts, verdict{check: c, usage: l.find(c.rule, c.key)})
-		}
+		call := algo.Call{Op: algo.Check, Limits: c.rule.Limits, Cost: c.cost}
+		l.verdicts = append(l.verdicts, verdict{check: c, usage: l.find(c.rule, c.key), call: call})
+	}
+	if atomic && len(checks) > 1 {
+		return l.decideAtomic()
+	}
+	for i := range l.verdicts {
+		l.verdicts[i].run(l.now)
 	}
 	return l.verdicts
+}
+
+func (l *limiter) decideAtomic() []verdict {
+	l.batch.Checks = l.batch.Checks[:0]
+	for i := range l.verdicts {
+		v := &l.verdicts[i]
+		l.batch.Checks = append(l.batch.Checks, request.Check{Policy: v.rule.Policy, Key: v.key, Shadow: v.rule.Shadow, Call: &v.call, Outcome: &v.Standing})
+	}
+	_ = l.batch.Atomic(context.Background(), l) // Run never fails
+	sums := l.verdicts[:0]
+	for i := range l.verdicts {
+		if l.batch.Checks[i].Sum == i {
+			sums = append(sums, l.verdicts[i])
+		}
+	}
+	return sums
+}
+
+// Run implements request.Limiter.
+func (l *limiter) Run(_ context.Context, checks []int) error {
+	for _, i := range checks {
+		l.verdicts[i].run(l.now)
+	}
+	return nil
+}
+
+// Undo implements request.Limiter.
+func (l *limiter) Undo(_ context.Context, checks []int) {
+	for _, i := range checks {
+		if v := &l.verdicts[i]; v.charged {
+			v.call.Op, v.call.At = algo.Refund, l.now.Wall
+			v.usage.Apply(&v.call, l.now, nil)
+		}
+	}
 }
 
 func (l *limiter) find(rule *policy.Rule, key string) *algo.Usage {

@@ -5,27 +5,30 @@ import (
 	"log/slog"
 	"strings"
 
+	"github.com/weir/weir/algo"
 	"github.com/weir/weir/api"
 	"github.com/weir/weir/internal/app/observe"
 	"github.com/weir/weir/internal/core/keeper"
+	"github.com/weir/weir/internal/core/request"
 	"github.com/weir/weir/internal/core/store"
 	"github.com/weir/weir/peer"
 )
 
 // Override denies or allows a key outright until a time, or lifts that.
 func (n *Node) Override(ctx context.Context, o api.Override) (err error) {
-	if err := n.validateKey(o.Policy, o.Key); err != nil {
+	if err := n.validate(algo.Override, &api.Request{Policy: o.Policy, Key: o.Key}); err != nil {
 		return err
 	}
-	op := peer.Op{Policy: o.Policy, Key: o.Key, Override: &store.Override{Allow: o.Allow}}
+	op := peer.Op{Policy: o.Policy, Key: o.Key, Call: algo.Call{Op: algo.Override}, Override: &store.Override{Allow: o.Allow}}
 	if o.Until.IsZero() {
 		err = n.override(ctx, &op)
 		n.logAction("override lifted", &op, err)
 		return err
 	}
-	if op.Override.Until, err = wallTime("until", o.Until); err != nil {
+	if err := request.ValidateTime("until", o.Until); err != nil {
 		return err
 	}
+	op.Override.Until = o.Until.UnixNano()
 	err = n.override(ctx, &op)
 	n.logAction("override set", &op, err, slog.Bool("allow", o.Allow), slog.Time("until", o.Until))
 	return err
@@ -41,8 +44,9 @@ func (n *Node) override(ctx context.Context, op *peer.Op) error {
 	return failure(task.Answer.Status)
 }
 
-func (n *Node) logReset(op *peer.Op, err error) {
-	n.logAction("reset", op, err, slog.String("limit", strings.Clone(op.Call.Name)))
+// logAdmin logs an operation on usage that needs the admin token.
+func (n *Node) logAdmin(op *peer.Op, err error) {
+	n.logAction(op.Call.Op.Traits().Name, op, err, slog.String("limit", strings.Clone(op.Call.Name)))
 }
 
 // logAction logs an admin action. One that failed may still have been applied,

@@ -8,6 +8,7 @@ import (
 	"github.com/weir/weir/api"
 	"github.com/weir/weir/internal/app/observe"
 	"github.com/weir/weir/internal/core/keeper"
+	"github.com/weir/weir/internal/core/request"
 	"github.com/weir/weir/peer"
 	"github.com/weir/weir/policy"
 )
@@ -98,8 +99,8 @@ func (n *Node) begin(kind algo.Op, req *api.Request, p *Pending, res *api.Result
 func (p *Pending) wait(ctx context.Context, res *api.Result) error {
 	if err := p.Task.Wait(ctx); err != nil {
 		p.timer.Stop()
-		if p.Op.Call.Op == algo.Reset {
-			p.node.logReset(&p.Op, err)
+		if err = request.Interrupted(p.Op.Call.Op, err); p.Op.Call.Op.Traits().Admin {
+			p.node.logAdmin(&p.Op, err)
 		}
 		return err
 	}
@@ -110,8 +111,8 @@ func (p *Pending) wait(ctx context.Context, res *api.Result) error {
 // failure mode gives one.
 func (p *Pending) conclude(res *api.Result) error {
 	op, answer := &p.Op, &p.Answer
-	if op.Call.Op == algo.Reset {
-		p.node.logReset(op, failure(answer.Status))
+	if op.Call.Op.Traits().Admin {
+		p.node.logAdmin(op, failure(answer.Status))
 	}
 	if answer.Status != peer.Done {
 		if err := p.node.fail(p.rule, op, answer); err != nil {

@@ -3,7 +3,6 @@ package node
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"maps"
 	"slices"
 
@@ -11,6 +10,7 @@ import (
 	"github.com/weir/weir/api"
 	"github.com/weir/weir/internal/app/admin"
 	"github.com/weir/weir/internal/app/observe"
+	"github.com/weir/weir/internal/core/request"
 	"github.com/weir/weir/policy"
 )
 
@@ -83,11 +83,11 @@ func (n *Node) find(q *admin.Query) *findings {
 // Inspect asks every member about a key, and says where it stands under each
 // policy. It takes time in proportion to all keys, and changes nothing.
 func (n *Node) Inspect(ctx context.Context, q admin.Query) (in admin.Inspection, err error) {
-	if err := n.validate(&api.Request{Policy: cmp.Or(q.Policy, "any"), Key: q.Key, Cost: q.Cost}); err != nil {
+	if err := n.validate(algo.Peek, &api.Request{Policy: cmp.Or(q.Policy, "any"), Key: q.Key, Cost: q.Cost}); err != nil {
 		return in, err
 	}
 	if q.Admissions < 0 || q.Admissions > admin.MaxAdmissions {
-		return in, invalid("admissions", fmt.Sprintf("%d is out of range; give 0 to %d", q.Admissions, admin.MaxAdmissions))
+		return in, request.Invalid("admissions", "%d is out of range; give 0 to %d", q.Admissions, admin.MaxAdmissions)
 	}
 	all := newFindings()
 	in.Silent = askAll(ctx, n, question{askKey, q}, scanTimeout, func(from string, reply *findings) {

@@ -150,7 +150,7 @@ func TestErrorsNameTheField(t *testing.T) {
 		{f.Charge, five(), codes.InvalidArgument, "cost"},
 		{f.Refund, five(), codes.InvalidArgument, "cost"},
 		{f.Check, &weirv1.Request{Policy: "five", Key: "k", Name: "n"}, codes.InvalidArgument, "name"},
-		{f.Check, &weirv1.Request{Policy: "five", Key: "k", AtUnixNs: 1}, codes.InvalidArgument, "at_unix_ns"},
+		{f.Check, &weirv1.Request{Policy: "five", Key: "k", AtUnixNs: 1}, codes.InvalidArgument, "at: applies only to a refund"},
 		{f.Reset, &weirv1.Request{Policy: "five", Key: "k", Peek: true}, codes.InvalidArgument, "peek"},
 		{f.Check, &weirv1.Request{Policy: "own", Key: "k", Limits: []*weirv1.Limit{{Per: "soon"}}}, codes.InvalidArgument, "limits[0]"},
 	} {

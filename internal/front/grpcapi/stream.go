@@ -11,7 +11,6 @@ import (
 
 	"github.com/weir/weir/algo"
 	"github.com/weir/weir/api"
-	"github.com/weir/weir/internal/core/node"
 	"github.com/weir/weir/internal/rpc/stream"
 	"github.com/weir/weir/internal/rpc/wire"
 	weirv1 "github.com/weir/weir/proto/weir/v1"
@@ -136,10 +135,22 @@ func (s *session) handle(c call) (now reply, later func() reply) {
 		return s.batch(c)
 	case len(c.Requests) != 1:
 		return reply{Err: errOneRequest}, nil
-	case c.Operation == weirv1.Operation_OPERATION_OVERRIDE:
+	}
+	op, err := wire.Op(c.Operation)
+	if err == nil && op.Traits().Admin {
+		err = s.guard.Admin(s.token)
+	}
+	if err != nil {
+		return reply{Err: err}, nil
+	}
+	if op == algo.Override {
 		return s.override(c)
 	}
-	res, pending, err := s.begin(c)
+	req, err := wire.StreamRequest(op, c.Requests[0], &s.text)
+	if err != nil {
+		return reply{Err: err}, nil
+	}
+	res, pending, err := s.node.Begin(op, &req)
 	if pending == nil {
 		return reply{Count: 1, Result: res, Err: err}, nil
 	}
@@ -148,21 +159,6 @@ func (s *session) handle(c call) (now reply, later func() reply) {
 		res, err := pending.Wait(s.ctx)
 		return reply{Count: 1, Result: res, Err: err}
 	}
-}
-
-func (s *session) begin(c call) (api.Result, *node.Pending, error) {
-	op, err := wire.Op(c.Operation)
-	if err == nil && op == algo.Reset {
-		err = s.guard.Admin(s.token)
-	}
-	if err != nil {
-		return api.Result{}, nil, err
-	}
-	req, err := wire.StreamRequest(op, c.Requests[0], &s.text)
-	if err != nil {
-		return api.Result{}, nil, err
-	}
-	return s.node.Begin(op, &req)
 }
 
 func (s *session) batch(c call) (reply, func() reply) {
@@ -179,9 +175,6 @@ func (s *session) batch(c call) (reply, func() reply) {
 }
 
 func (s *session) override(c call) (reply, func() reply) {
-	if err := s.guard.Admin(s.token); err != nil {
-		return reply{Err: err}, nil
-	}
 	m := c.Requests[0]
 	override := api.Override{Policy: string(m.Policy), Key: string(m.Key), Allow: c.Allow, Until: wire.Time(c.UntilUnixNs)}
 	return s.spawn(1, func() reply { return reply{Err: s.node.Override(s.ctx, override)} })

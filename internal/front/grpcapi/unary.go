@@ -35,13 +35,15 @@ func (l *limiter) Refund(ctx context.Context, m *weirv1.Request) (*weirv1.Result
 }
 
 func (l *limiter) Reset(ctx context.Context, m *weirv1.Request) (*weirv1.Result, error) {
-	if err := l.guard.Admin(token(ctx)); err != nil {
-		return nil, wire.StatusError(err)
-	}
 	return l.do(ctx, algo.Reset, m)
 }
 
 func (l *limiter) do(ctx context.Context, op algo.Op, m *weirv1.Request) (*weirv1.Result, error) {
+	if op.Traits().Admin {
+		if err := l.guard.Admin(token(ctx)); err != nil {
+			return nil, wire.StatusError(err)
+		}
+	}
 	req, err := wire.Request(op, m)
 	if err != nil {
 		return nil, wire.StatusError(err)

@@ -108,12 +108,12 @@ func expected(t reflect.Type) string {
 // These lists stop at their bound while they are read. Otherwise 4 MiB of
 // "{}," would grow fifty times before anyone counted it.
 type (
-	checkList []request
+	checkList []requestBody
 	limitList []policy.Spec
 )
 
 func (l *checkList) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
-	return decodeList(dec, (*[]request)(l), api.MaxBatch)
+	return decodeList(dec, (*[]requestBody)(l), api.MaxBatch)
 }
 
 func (l *limitList) UnmarshalJSONFrom(dec *jsontext.Decoder) error {

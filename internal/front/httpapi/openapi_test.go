@@ -129,7 +129,7 @@ func TestSpecListsThePaths(t *testing.T) {
 
 func TestSpecListsTheFieldsOfRequests(t *testing.T) {
 	for name, value := range map[string]any{
-		"Request": request{}, "Limit": policy.Spec{}, "Batch": batchRequest{},
+		"Request": requestBody{}, "Limit": policy.Spec{}, "Batch": batchRequest{},
 	} {
 		listed := slices.Sorted(maps.Keys(spec().at("components", "schemas", name, "properties")))
 		if fields := slices.Sorted(slices.Values(fieldsOf(reflect.TypeOf(value)))); !slices.Equal(listed, fields) {

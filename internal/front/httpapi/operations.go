@@ -17,6 +17,20 @@ const (
 	resultBytes = 300
 )
 
+// routeOperations mounts each operation under its name. An override has a body
+// of its own, and is among the operator's routes.
+func (s *Server) routeOperations() {
+	for op := range algo.Ops {
+		traits, class := op.Traits(), API
+		if traits.Admin {
+			class = Admin
+		}
+		if op != algo.Override {
+			s.Handle("POST /v1/"+traits.Name, class, s.operation(op))
+		}
+	}
+}
+
 // operation serves one operation on one key.
 func (s *Server) operation(op algo.Op) handler {
 	return func(w http.ResponseWriter, r *http.Request) error {

@@ -6,12 +6,13 @@ import (
 
 	"github.com/weir/weir/algo"
 	"github.com/weir/weir/api"
+	"github.com/weir/weir/internal/core/request"
 )
 
-// request is the body of an operation. The node validates the values; this
-// file checks only what an api.Request can no longer tell, such as a cost of
-// zero from none.
-type request struct {
+// requestBody is the body of an operation. The node validates it; this file
+// checks only what an api.Request can no longer tell, such as an empty list
+// from none.
+type requestBody struct {
 	Policy   string     `json:"policy"`
 	Key      string     `json:"key"`
 	Cost     *int64     `json:"cost"`
@@ -28,7 +29,7 @@ type batchRequest struct {
 }
 
 func parseRequest(data []byte, op algo.Op) (api.Request, error) {
-	var in request
+	var in requestBody
 	if err := decode(data, &in); err != nil {
 		return api.Request{}, err
 	}
@@ -49,36 +50,19 @@ func parseBatch(data []byte) (reqs []api.Request, atomic bool, err error) {
 	return reqs, in.Atomic, nil
 }
 
-func (in *request) convert(op algo.Op) (api.Request, error) {
-	if err := in.fits(op); err != nil {
-		return api.Request{}, err
-	}
-	limits, err := in.Limits.parse()
-	req := api.Request{Policy: in.Policy, Key: in.Key, Tier: in.Tier, Limits: limits, StartsOn: in.StartsOn, Name: in.Name, Detail: true}
-	if in.Cost != nil {
-		req.Cost = *in.Cost
-		req.Peek = req.Cost == 0 && op == algo.Check
-	}
+func (in *requestBody) convert(op algo.Op) (req api.Request, err error) {
+	req = api.Request{Policy: in.Policy, Key: in.Key, Tier: in.Tier, StartsOn: in.StartsOn, Name: in.Name, Detail: true}
 	if in.At != nil {
-		req.At = *in.At
+		if req.At = *in.At; req.At.IsZero() {
+			// It would be taken for no time at all, and refund the newest usage.
+			return req, invalidf("at: is not the time of any check; pass the at of the check's answer unchanged")
+		}
 	}
+	if req.Limits, err = in.Limits.parse(); err != nil {
+		return req, err
+	}
+	err = request.SetCost(op, &req, in.Cost)
 	return req, err
-}
-
-// fits refuses a field that op would ignore, to its sender's surprise.
-func (in *request) fits(op algo.Op) error {
-	switch {
-	case in.Cost == nil && (op == algo.Charge || op == algo.Refund):
-		return invalidf("cost: is missing; a charge or a refund has no default, so give the amount")
-	case in.Name != "" && op != algo.Reset:
-		return invalidf("name: applies only to a reset; remove it")
-	case in.At != nil && op != algo.Refund:
-		return invalidf("at: applies only to a refund; remove it")
-	case in.At != nil && in.At.IsZero():
-		// It would be taken for no time at all, and refund the newest usage.
-		return invalidf("at: is not the time of any check; pass the at of the check's answer unchanged")
-	}
-	return nil
 }
 
 func (specs limitList) parse() ([]algo.Limit, error) {

@@ -5,8 +5,6 @@ import (
 	"io"
 	"net/http"
 	"strings"
-
-	"github.com/weir/weir/algo"
 )
 
 //go:embed openapi.yaml
@@ -14,11 +12,7 @@ var openAPI []byte
 
 // route mounts the API. A test holds this list and openapi.yaml together.
 func (s *Server) route() {
-	s.Handle("POST /v1/check", API, s.operation(algo.Check))
-	s.Handle("POST /v1/peek", API, s.operation(algo.Peek))
-	s.Handle("POST /v1/charge", API, s.operation(algo.Charge))
-	s.Handle("POST /v1/refund", API, s.operation(algo.Refund))
-	s.Handle("POST /v1/reset", Admin, s.operation(algo.Reset))
+	s.routeOperations()
 	s.Handle("POST /v1/batch", API, handler(s.batch))
 	s.Handle("GET /v1/status", API, handler(s.status))
 	s.Handle("GET /openapi.yaml", Open, http.HandlerFunc(serveOpenAPI))

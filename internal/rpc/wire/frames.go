@@ -27,15 +27,20 @@ const (
 // messages that are joined as one, so a frame is written and read a part at a
 // time. A single message then serves for all, and stays in the processor's cache.
 type Part interface {
+	message
+	ResetVT()
+}
+
+// message is one that has vtprotobuf's methods.
+type message interface {
 	proto.Message
 	SizeVT() int
 	MarshalToSizedBufferVT([]byte) (int, error)
 	UnmarshalVT([]byte) error
-	ResetVT()
 }
 
-// Append appends a part's encoding.
-func Append(buf []byte, p Part) []byte {
+// Append appends a message's encoding.
+func Append(buf []byte, p message) []byte {
 	start, size := len(buf), p.SizeVT()
 	buf = slices.Grow(buf, size)[:start+size]
 	_, _ = p.MarshalToSizedBufferVT(buf[start:]) // only a required field could make it fail

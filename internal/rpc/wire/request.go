@@ -6,30 +6,24 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/weir/weir/algo"
 	"github.com/weir/weir/api"
+	"github.com/weir/weir/internal/core/request"
 	"github.com/weir/weir/policy"
 	weirv1 "github.com/weir/weir/proto/weir/v1"
 )
 
-var (
-	errNoCost = fmt.Errorf("%w: cost is missing; a charge or a refund has no default, so give the amount", api.ErrInvalid)
-	errName   = fmt.Errorf("%w: name applies only to a reset; remove it", api.ErrInvalid)
-	errAt     = fmt.Errorf("%w: at_unix_ns applies only to a refund; remove it", api.ErrInvalid)
-	errBadAt  = fmt.Errorf("%w: at_unix_ns is not the time of any check; pass that of the check's result unchanged", api.ErrInvalid)
-	errPeek   = fmt.Errorf("%w: peek applies only to a check; remove it", api.ErrInvalid)
-)
-
-// operations gives each algo.Op its number on the stream.
-var operations = [...]weirv1.Operation{
-	algo.Check:  weirv1.Operation_OPERATION_CHECK,
-	algo.Peek:   weirv1.Operation_OPERATION_PEEK,
-	algo.Charge: weirv1.Operation_OPERATION_CHARGE,
-	algo.Refund: weirv1.Operation_OPERATION_REFUND,
-	algo.Reset:  weirv1.Operation_OPERATION_RESET,
-}
+// operations gives each algo.Op its number on the stream, which is that of the
+// constant with its name.
+var operations = func() (numbers [algo.Ops]weirv1.Operation) {
+	for op := range algo.Ops {
+		numbers[op] = weirv1.Operation(weirv1.Operation_value["OPERATION_"+strings.ToUpper(op.Traits().Name)])
+	}
+	return numbers
+}()
 
 // Operation returns op as the stream carries it.
 func Operation(op algo.Op) weirv1.Operation { return operations[op] }
@@ -43,44 +37,27 @@ func Op(operation weirv1.Operation) (algo.Op, error) {
 	return algo.Op(i), nil
 }
 
-// Request reads the message of a unary call. What it lets through, the node
-// validates.
-func Request(op algo.Op, m *weirv1.Request) (api.Request, error) {
-	req := api.Request{
-		Policy: m.Policy, Key: m.Key, Tier: m.Tier, Name: m.Name,
-		StartsOn: int(m.StartsOn), At: Time(m.AtUnixNs), Detail: m.Detail, Peek: m.Peek,
-	}
-	err := complete(&req, op, m.Cost, m.Limits)
-	return req, err
-}
-
-// StreamRequest reads a request on the stream. The result shares no memory
-// with m's bytes, so m may be used again.
-func StreamRequest(op algo.Op, m *weirv1.StreamRequest, text *Text) (api.Request, error) {
-	req := api.Request{
+// StreamRequest reads a request. What it lets through, the node validates. The
+// result shares no memory with m's bytes, so m may be used again.
+func StreamRequest(op algo.Op, m *weirv1.StreamRequest, text *Text) (req api.Request, err error) {
+	req = api.Request{
 		Policy: text.String(m.Policy), Key: text.String(m.Key), Tier: text.String(m.Tier), Name: text.String(m.Name),
 		StartsOn: int(m.StartsOn), At: Time(m.AtUnixNs), Detail: m.Detail, Peek: m.Peek,
 	}
-	err := complete(&req, op, m.Cost, m.Limits)
+	if req.Limits, err = limits(m.Limits); err == nil {
+		err = request.SetCost(op, &req, m.Cost)
+	}
 	return req, err
 }
 
-// PutStreamRequest is the inverse of StreamRequest, less the fields that op
-// ignores. It fills m, which must be empty, and reuses its memory.
+// PutStreamRequest is the inverse of StreamRequest. It fills m, which must be
+// empty, and reuses its memory.
 func PutStreamRequest(m *weirv1.StreamRequest, op algo.Op, req *api.Request) {
-	m.Policy = append(m.Policy, req.Policy...)
-	m.Key = append(m.Key, req.Key...)
-	m.Tier = append(m.Tier, req.Tier...)
-	m.StartsOn, m.Detail = day(req.StartsOn), req.Detail
-	switch op {
-	case algo.Check:
-		m.Peek = req.Peek
-	case algo.Refund:
-		m.AtUnixNs = UnixNano(req.At)
-	case algo.Reset:
-		m.Name = append(m.Name, req.Name...)
-	}
-	if needsCost(op) || req.Cost != 0 && req.Cost != 1 {
+	m.Policy, m.Key = append(m.Policy, req.Policy...), append(m.Key, req.Key...)
+	m.Tier, m.Name = append(m.Tier, req.Tier...), append(m.Name, req.Name...)
+	m.StartsOn, m.AtUnixNs, m.Detail, m.Peek = day(req.StartsOn), UnixNano(req.At), req.Detail, req.Peek
+	// Where a cost is optional, Go's 0 means 1, and so does none.
+	if op.Traits().Needs&algo.FieldCost != 0 || req.Cost != 0 && req.Cost != 1 {
 		m.Cost = new(req.Cost)
 	}
 	for _, l := range req.Limits {
@@ -90,68 +67,31 @@ func PutStreamRequest(m *weirv1.StreamRequest, op algo.Op, req *api.Request) {
 
 // Batch reads the checks of a batch. Its errors name the check at fault.
 func Batch[M any](checks []M, read func(M) (api.Request, error)) ([]api.Request, error) {
-	if err := CheckBatchSize(len(checks)); err != nil {
+	if err := request.ValidateBatchSize(len(checks)); err != nil {
 		return nil, err
 	}
 	reqs := make([]api.Request, len(checks))
 	for i, m := range checks {
 		var err error
 		if reqs[i], err = read(m); err != nil {
-			return nil, fmt.Errorf("checks[%d]: %w", i, err)
+			return nil, request.InBatch(i, err)
 		}
 	}
 	return reqs, nil
 }
 
-// CheckBatchSize refuses a batch of n checks if that is too many.
-func CheckBatchSize(n int) error {
-	if n > api.MaxBatch {
-		return fmt.Errorf("%w: the batch has %d checks; send at most %d at a time", api.ErrInvalid, n, api.MaxBatch)
+func limits(list []*weirv1.Limit) (limits []algo.Limit, _ error) {
+	if len(list) > algo.MaxLimits {
+		return nil, request.Invalid("limits", "has %d entries; give at most %d", len(list), algo.MaxLimits)
 	}
-	return nil
-}
-
-func needsCost(op algo.Op) bool { return op == algo.Charge || op == algo.Refund }
-
-// complete sets the fields of req that take more than copying.
-func complete(req *api.Request, op algo.Op, cost *int64, limits []*weirv1.Limit) error {
-	if err := fits(req, op, cost); err != nil {
-		return err
-	}
-	if cost != nil {
-		req.Cost = *cost
-		req.Peek = req.Peek || *cost == 0 && op == algo.Check
-	}
-	if len(limits) > algo.MaxLimits {
-		return fmt.Errorf("%w: limits has %d entries; give at most %d", api.ErrInvalid, len(limits), algo.MaxLimits)
-	}
-	for i, m := range limits {
+	for i, m := range list {
 		l, err := limit(m)
 		if err != nil {
-			return fmt.Errorf("%w: limits[%d]: %w", api.ErrInvalid, i, err)
+			return nil, fmt.Errorf("%w: limits[%d]: %w", api.ErrInvalid, i, err)
 		}
-		req.Limits = append(req.Limits, l)
+		limits = append(limits, l)
 	}
-	return nil
-}
-
-// fits refuses a field that op would ignore, to its sender's surprise.
-func fits(req *api.Request, op algo.Op, cost *int64) error {
-	switch {
-	case cost == nil && needsCost(op):
-		return errNoCost
-	case req.Name != "" && op != algo.Reset:
-		return errName
-	case req.Peek && op != algo.Check && op != algo.Peek:
-		return errPeek
-	case req.At.IsZero():
-		return nil
-	case op != algo.Refund:
-		return errAt
-	case req.At.UnixNano() < 0:
-		return errBadAt
-	}
-	return nil
+	return limits, nil
 }
 
 func limit(m *weirv1.Limit) (algo.Limit, error) {

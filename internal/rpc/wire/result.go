@@ -8,19 +8,8 @@ import (
 	"google.golang.org/grpc/codes"
 
 	"github.com/weir/weir/api"
-	"github.com/weir/weir/internal/front/answer"
 	weirv1 "github.com/weir/weir/proto/weir/v1"
 )
-
-// Result returns the answer to a unary call.
-func Result(res *api.Result) *weirv1.Result {
-	return &weirv1.Result{
-		Allowed: res.Allowed, Degraded: res.Degraded, WouldDeny: res.WouldDeny, Reason: weirv1.Reason(res.Reason),
-		Name: res.Name, Limit: res.Limit, Remaining: res.Remaining,
-		ResetAfterNs: int64(res.ResetAfter), RetryAfterNs: int64(res.RetryAfter), AtUnixNs: UnixNano(res.At),
-		Limits: limitResults(res.Limits), Message: answer.Message(res),
-	}
-}
 
 // Reply is the outcome of a call on the stream. One result, the usual case,
 // needs no slice.

@@ -9,10 +9,10 @@ const textChunkBytes = 1024
 // value is ready. A string keeps its neighbours alive: clone one to store it.
 type Text struct{ chunk strings.Builder }
 
-// String returns a copy of b.
+// String returns a copy of b. A nil Text allocates for each.
 func (t *Text) String(b []byte) string {
-	if len(b) == 0 {
-		return ""
+	if len(b) == 0 || t == nil {
+		return string(b)
 	}
 	if len(b) > t.chunk.Cap()-t.chunk.Len() {
 		t.chunk.Reset()

@@ -36,7 +36,7 @@ func TestRequestsSurviveTheStream(t *testing.T) {
 	}{
 		{algo.Check, api.Request{Policy: "p", Key: "\xff\x00", Tier: "pro", Cost: 2, StartsOn: 9, Detail: true, Peek: true, Limits: someLimits},
 			api.Request{Policy: "p", Key: "\xff\x00", Tier: "pro", Cost: 2, StartsOn: 9, Detail: true, Peek: true, Limits: someLimits}},
-		{algo.Check, api.Request{At: at, Name: "rate"}, api.Request{}}, // cost 0 is not a peek in Go
+		{algo.Check, api.Request{}, api.Request{}}, // cost 0 is not a peek in Go
 		{algo.Check, api.Request{Cost: -1, StartsOn: math.MaxInt}, api.Request{Cost: -1, StartsOn: math.MaxInt32}},
 		{algo.Charge, api.Request{Cost: 0}, api.Request{}},
 		{algo.Refund, api.Request{Cost: 1, At: at}, api.Request{Cost: 1, At: at}},
@@ -68,6 +68,33 @@ func TestResultsSurviveTheStream(t *testing.T) {
 		sent.Put(&m)
 		if got := ReadReply(&m, new(Text)); !reflect.DeepEqual(got, sent) {
 			t.Errorf("sent %+v\n got %+v", sent, got)
+		}
+	}
+}
+
+func TestEveryOperationHasANumberOnTheStream(t *testing.T) {
+	for op := range algo.Ops {
+		if Operation(op) == weirv1.Operation_OPERATION_UNSPECIFIED {
+			t.Errorf("limiter.proto has no operation %q", op.Traits().Name)
+		}
+	}
+}
+
+func TestUnaryMessagesHaveTheEncodingOfTheirTwins(t *testing.T) {
+	describe := func(m proto.Message) (fields []string) {
+		for all, i := m.ProtoReflect().Descriptor().Fields(), 0; i < all.Len(); i++ {
+			if f := all.Get(i); f.Name() != "message" {
+				kind := strings.Replace(f.Kind().String(), "string", "bytes", 1)
+				fields = append(fields, fmt.Sprintln(f.Name(), f.Number(), kind, f.Cardinality(), f.HasPresence()))
+			}
+		}
+		return fields
+	}
+	for unary, twin := range map[proto.Message]proto.Message{
+		&weirv1.Request{}: &weirv1.StreamRequest{}, &weirv1.Result{}: &weirv1.StreamResult{},
+	} {
+		if a, b := describe(unary), describe(twin); !slices.Equal(a, b) {
+			t.Errorf("%T has %q,\n%T has %q", unary, a, twin, b)
 		}
 	}
 }
@@ -188,7 +215,7 @@ func FuzzRequest(f *testing.F) {
 			}
 			return
 		}
-		if zero := unary.Cost != nil && *unary.Cost == 0; a.Peek != (unary.Peek || zero && op == algo.Check) || a.Cost != unary.GetCost() {
+		if zero := unary.Cost != nil && *unary.Cost == 0; a.Peek != (unary.Peek || zero && op.Traits().Decides) || a.Cost != unary.GetCost() {
 			t.Fatalf("%v was read as %+v", &unary, a)
 		}
 	})
