@@ -120,6 +120,9 @@ func (cs cells) perform(c *Call, now Time, each []Standing, d *Decision) {
 			d.Standing, d.Binding = s, i
 		}
 		if each != nil {
+			if s.Remaining < l.capacity {
+				s.MoreAfter = l.algorithm.wait(current[i].state, now, l.capacity-s.Remaining-1)
+			}
 			each[i] = s
 		}
 	}

@@ -31,6 +31,9 @@ type Standing struct {
 	ResetAfter time.Duration
 	// RetryAfter is the shortest wait after which a denied check passes.
 	RetryAfter time.Duration
+	// MoreAfter is the wait until Remaining grows, or zero if it cannot. Only the
+	// standings of each limit have it, and a Decision's does not.
+	MoreAfter time.Duration
 }
 
 // Decision is the outcome of a call.

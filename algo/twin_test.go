@@ -221,6 +221,13 @@ func (w *twin) agrees(s Standing, now, asked int64) bool {
 		s.Remaining == max(capacity-used, 0) && w.isWait(now, s.ResetAfter, 0)
 }
 
+func (w *twin) agreesOnMore(s Standing, now int64) bool {
+	if s.Remaining == w.Capacity() {
+		return s.MoreAfter == 0
+	}
+	return w.isWait(now, s.MoreAfter, w.Capacity()-s.Remaining-1)
+}
+
 func TestAgreesWithTwin(t *testing.T) {
 	for seed := range uint64(600) {
 		w, u := newWorld(seed), new(Usage)
@@ -233,8 +240,9 @@ func TestAgreesWithTwin(t *testing.T) {
 			each := make([]Standing, len(twins))
 			d := u.Apply(c, w.now, each)
 			after, asked := applyToTwins(twins, c, w.now.Wall)
+			d.MoreAfter = each[d.Binding].MoreAfter
 			for i, tw := range after {
-				if !tw.agrees(each[i], w.now.Wall, asked) || each[i].bindsBefore(&d.Standing) || d.Standing != each[d.Binding] {
+				if !tw.agrees(each[i], w.now.Wall, asked) || !tw.agreesOnMore(each[i], w.now.Wall) || each[i].bindsBefore(&d.Standing) || d.Standing != each[d.Binding] {
 					t.Fatalf("seed %d, step %d: %+v under %+v gives %+v and %+v; the twin has used %d",
 						seed, step, c, tw.Limit, each[i], d, tw.used(w.now.Wall))
 				}

@@ -92,6 +92,8 @@ type LimitResult struct {
 	Remaining  int64
 	ResetAfter time.Duration
 	RetryAfter time.Duration
+	// MoreAfter is the wait until Remaining grows, or zero if nothing is used.
+	MoreAfter time.Duration
 }
 
 // Reason says why a check was denied. The zero value means that it was not.

@@ -95,7 +95,7 @@ func FuzzAnswer(f *testing.F) {
 	standing := algo.Standing{Allowed: true, Never: true, Remaining: 1, ResetAfter: 2, RetryAfter: 3}
 	survives(f, Answer{
 		Status: Moved, Charged: true, Degraded: true, Blocked: true, Decision: algo.Decision{Standing: standing, Binding: 1},
-		At: 4, Each: []algo.Standing{{}, standing}, Seen: someEpoch,
+		At: 4, Each: []algo.Standing{{MoreAfter: 5}, standing}, Seen: someEpoch,
 	}, func(t testing.TB, a Answer) []byte {
 		var m pb.Answer
 		encodeAnswer(&m, 0, &a)

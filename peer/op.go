@@ -140,7 +140,7 @@ func encodeAnswer(m *pb.Answer, id uint64, a *Answer) {
 	for _, s := range a.Each {
 		m.Each = append(m.Each, &pb.Standing{
 			Allowed: s.Allowed, Never: s.Never, Remaining: s.Remaining,
-			ResetAfter: int64(s.ResetAfter), RetryAfter: int64(s.RetryAfter),
+			ResetAfter: int64(s.ResetAfter), RetryAfter: int64(s.RetryAfter), MoreAfter: int64(s.MoreAfter),
 		})
 	}
 }
@@ -153,7 +153,9 @@ func decodeAnswer(m *pb.Answer) Answer {
 	}
 	a.Standing, a.Binding = standing(m.Allowed, m.Never, m.Remaining, m.ResetAfter, m.RetryAfter), int(min(m.Binding, algo.MaxLimits))
 	for _, s := range m.Each {
-		a.Each = append(a.Each, standing(s.Allowed, s.Never, s.Remaining, s.ResetAfter, s.RetryAfter))
+		each := standing(s.Allowed, s.Never, s.Remaining, s.ResetAfter, s.RetryAfter)
+		each.MoreAfter = time.Duration(s.MoreAfter)
+		a.Each = append(a.Each, each)
 	}
 	return a
 }

@@ -43,6 +43,7 @@ func detail(rule *policy.Rule, answer *peer.Answer) []api.LimitResult {
 		if answer.Status == peer.Done {
 			s := &answer.Each[i]
 			r.Allowed, r.Remaining, r.ResetAfter, r.RetryAfter = s.Allowed, s.Remaining, s.ResetAfter, s.RetryAfter
+			r.MoreAfter = s.MoreAfter
 		} else if answer.Allowed {
 			r.Allowed, r.Remaining = true, r.Limit
 		}

@@ -42,15 +42,23 @@ func Message(res *api.Result) string {
 
 func describe(res *api.Result) string {
 	text := fmt.Sprintf("at most %d", res.Limit)
-	for i := range res.Limits {
-		if limit := &res.Limits[i].Definition; limit.Name == res.Name {
-			text = limit.String()
-		}
+	if limit := bindingLimit(res); limit != nil {
+		text = limit.Definition.String()
 	}
 	if res.Name == "" || res.Name == "default" {
 		return text
 	}
 	return text + " (" + res.Name + ")"
+}
+
+// bindingLimit returns the limit that res speaks for, or nil if res lacks its Limits.
+func bindingLimit(res *api.Result) *api.LimitResult {
+	for i := range res.Limits {
+		if res.Limits[i].Definition.Name == res.Name {
+			return &res.Limits[i]
+		}
+	}
+	return nil
 }
 
 func retry(res *api.Result) string {

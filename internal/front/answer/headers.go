@@ -58,10 +58,13 @@ func resetUnix(res *api.Result) int64 {
 	return at.Add(res.ResetAfter).Add(time.Second - 1).Unix()
 }
 
-// standingField is the RateLimit field, for the limit that binds. The draft
-// asks that its t not lie after Retry-After.
+// standingField is the RateLimit field, for the limit that binds. Its t is the
+// wait until there is more, which on a denial is Retry-After.
 func standingField(res *api.Result) string {
 	wait := res.ResetAfter
+	if limit := bindingLimit(res); limit != nil {
+		wait = limit.MoreAfter
+	}
 	if !res.Allowed && res.RetryAfter > 0 {
 		wait = res.RetryAfter
 	}

@@ -217,6 +217,23 @@ func TestBatch(t *testing.T) {
 	}
 }
 
+func TestADeniedBatchSaysWhenToRetry(t *testing.T) {
+	f := start(t)
+	for _, want := range []string{"", "3600"} {
+		if r := f.call("POST /v1/batch", `{"checks":[`+with(`"cost":3`)+`]}`); r.header.Get("Retry-After") != want {
+			t.Errorf("got %v, want Retry-After %q", r.header, want)
+		}
+	}
+}
+
+func TestIETFWaitIsUntilThereIsMore(t *testing.T) {
+	f := serve(t, newServer(t, Config{IETFHeaders: true}))
+	r := f.expect("check", `{"policy":"inline","key":"k","cost":4,"limits":[{"limit":10,"per":"10h"}]}`, 200, 6)
+	if got := r.header.Get("RateLimit"); got != `"default";r=6;t=3600` {
+		t.Errorf("got %s", got)
+	}
+}
+
 func batchOf(n int) string {
 	const check = `{"policy":"wide","key":"k"}`
 	return `{"checks":[` + strings.Repeat(check+",", n-1) + check + `]}`

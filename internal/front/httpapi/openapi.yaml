@@ -104,6 +104,10 @@ paths:
       responses:
         "200":
           description: The results, in order, whether allowed or not.
+          headers:
+            Retry-After:
+              description: If a check is denied, seconds until the one that binds passes. Absent if no wait helps.
+              schema: {type: integer}
           content:
             application/json:
               schema: {$ref: "#/components/schemas/BatchResult"}

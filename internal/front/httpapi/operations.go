@@ -51,7 +51,12 @@ func (s *Server) operation(op algo.Op) handler {
 		if op == algo.Check {
 			status = answer.Status(&res)
 		}
-		s.writeHeader(w, &res, status)
+		s.setHeaders(w, &res)
+		if status == http.StatusOK {
+			// Only a check is worth sending again.
+			delete(w.Header(), "Retry-After")
+		}
+		w.WriteHeader(status)
 		body.reply(appendResult(body.buf[:0], &res))
 		return nil
 	}
@@ -75,18 +80,14 @@ func (s *Server) batch(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	binding := answer.Binding(results) // the node refuses an empty batch
-	s.writeHeader(w, binding, http.StatusOK)
+	s.setHeaders(w, binding)
+	w.WriteHeader(http.StatusOK)
 	body.reply(appendBatch(slices.Grow(body.buf[:0], len(results)*resultBytes), binding.Allowed, results))
 	return nil
 }
 
-func (s *Server) writeHeader(w http.ResponseWriter, res *api.Result, status int) {
+func (s *Server) setHeaders(w http.ResponseWriter, res *api.Result) {
 	h := w.Header()
 	h["Content-Type"] = jsonType
 	answer.Headers(h, res, s.config.IETFHeaders)
-	if status == http.StatusOK {
-		// The request itself succeeded, and must not be sent again.
-		delete(h, "Retry-After")
-	}
-	w.WriteHeader(status)
 }

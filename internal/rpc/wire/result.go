@@ -81,7 +81,7 @@ func readStreamResult(res *api.Result, m *weirv1.StreamResult, text *Text) error
 		}
 		res.Limits = append(res.Limits, api.LimitResult{
 			Definition: definition, Allowed: l.Allowed, Limit: l.Limit, Remaining: l.Remaining,
-			ResetAfter: time.Duration(l.ResetAfterNs), RetryAfter: time.Duration(l.RetryAfterNs),
+			ResetAfter: time.Duration(l.ResetAfterNs), RetryAfter: time.Duration(l.RetryAfterNs), MoreAfter: time.Duration(l.MoreAfterNs),
 		})
 	}
 	return nil
@@ -93,7 +93,7 @@ func limitResults(limits []api.LimitResult) []*weirv1.LimitResult {
 		l := &limits[i]
 		list = append(list, &weirv1.LimitResult{
 			Definition: limitMessage(l.Definition), Allowed: l.Allowed, Limit: l.Limit, Remaining: l.Remaining,
-			ResetAfterNs: int64(l.ResetAfter), RetryAfterNs: int64(l.RetryAfter),
+			ResetAfterNs: int64(l.ResetAfter), RetryAfterNs: int64(l.RetryAfter), MoreAfterNs: int64(l.MoreAfter),
 		})
 	}
 	return list

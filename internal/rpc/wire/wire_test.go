@@ -60,7 +60,7 @@ func TestResultsSurviveTheStream(t *testing.T) {
 	want := api.Result{
 		Allowed: true, Degraded: true, WouldDeny: true, Reason: api.Blocked, Name: "rate", Limit: algo.MaxAmount, Remaining: 2,
 		ResetAfter: 3, RetryAfter: 4, At: time.Unix(1_800_000_000, 5),
-		Limits: []api.LimitResult{{Definition: someLimits[0], Allowed: true, Limit: 6, Remaining: 7, ResetAfter: 8, RetryAfter: 9}, {Definition: someLimits[1]}},
+		Limits: []api.LimitResult{{Definition: someLimits[0], Allowed: true, Limit: 6, Remaining: 7, ResetAfter: 8, RetryAfter: 9, MoreAfter: 10}, {Definition: someLimits[1]}},
 	}
 	for _, results := range [][]api.Result{{}, {want}, {want, {}}} {
 		var m weirv1.StreamReply

@@ -528,12 +528,14 @@ func (x *Result) GetMessage() string {
 type LimitResult struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The limit as it was applied, with its tier's numbers.
-	Definition    *Limit `protobuf:"bytes,1,opt,name=definition,proto3" json:"definition,omitempty"`
-	Allowed       bool   `protobuf:"varint,2,opt,name=allowed,proto3" json:"allowed,omitempty"`
-	Limit         int64  `protobuf:"varint,3,opt,name=limit,proto3" json:"limit,omitempty"`
-	Remaining     int64  `protobuf:"varint,4,opt,name=remaining,proto3" json:"remaining,omitempty"`
-	ResetAfterNs  int64  `protobuf:"varint,5,opt,name=reset_after_ns,json=resetAfterNs,proto3" json:"reset_after_ns,omitempty"`
-	RetryAfterNs  int64  `protobuf:"varint,6,opt,name=retry_after_ns,json=retryAfterNs,proto3" json:"retry_after_ns,omitempty"`
+	Definition   *Limit `protobuf:"bytes,1,opt,name=definition,proto3" json:"definition,omitempty"`
+	Allowed      bool   `protobuf:"varint,2,opt,name=allowed,proto3" json:"allowed,omitempty"`
+	Limit        int64  `protobuf:"varint,3,opt,name=limit,proto3" json:"limit,omitempty"`
+	Remaining    int64  `protobuf:"varint,4,opt,name=remaining,proto3" json:"remaining,omitempty"`
+	ResetAfterNs int64  `protobuf:"varint,5,opt,name=reset_after_ns,json=resetAfterNs,proto3" json:"reset_after_ns,omitempty"`
+	RetryAfterNs int64  `protobuf:"varint,6,opt,name=retry_after_ns,json=retryAfterNs,proto3" json:"retry_after_ns,omitempty"`
+	// The wait until remaining grows, or zero if nothing is used.
+	MoreAfterNs   int64 `protobuf:"varint,15,opt,name=more_after_ns,json=moreAfterNs,proto3" json:"more_after_ns,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -606,6 +608,13 @@ func (x *LimitResult) GetResetAfterNs() int64 {
 func (x *LimitResult) GetRetryAfterNs() int64 {
 	if x != nil {
 		return x.RetryAfterNs
+	}
+	return 0
+}
+
+func (x *LimitResult) GetMoreAfterNs() int64 {
+	if x != nil {
+		return x.MoreAfterNs
 	}
 	return 0
 }
@@ -1518,7 +1527,7 @@ const file_weir_v1_limiter_proto_rawDesc = "" +
 	"at_unix_ns\x18\n" +
 	" \x01(\x03R\batUnixNs\x12,\n" +
 	"\x06limits\x18\v \x03(\v2\x14.weir.v1.LimitResultR\x06limits\x12\x18\n" +
-	"\amessage\x18\f \x01(\tR\amessage\"\xd7\x01\n" +
+	"\amessage\x18\f \x01(\tR\amessage\"\xfb\x01\n" +
 	"\vLimitResult\x12.\n" +
 	"\n" +
 	"definition\x18\x01 \x01(\v2\x0e.weir.v1.LimitR\n" +
@@ -1527,7 +1536,8 @@ const file_weir_v1_limiter_proto_rawDesc = "" +
 	"\x05limit\x18\x03 \x01(\x03R\x05limit\x12\x1c\n" +
 	"\tremaining\x18\x04 \x01(\x03R\tremaining\x12$\n" +
 	"\x0ereset_after_ns\x18\x05 \x01(\x03R\fresetAfterNs\x12$\n" +
-	"\x0eretry_after_ns\x18\x06 \x01(\x03R\fretryAfterNs\"u\n" +
+	"\x0eretry_after_ns\x18\x06 \x01(\x03R\fretryAfterNs\x12\"\n" +
+	"\rmore_after_ns\x18\x0f \x01(\x03R\vmoreAfterNs\"u\n" +
 	"\x0fOverrideRequest\x12\x16\n" +
 	"\x06policy\x18\x01 \x01(\tR\x06policy\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\tR\x03key\x12\x14\n" +

@@ -359,6 +359,11 @@ func (m *LimitResult) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
+	if m.MoreAfterNs != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.MoreAfterNs))
+		i--
+		dAtA[i] = 0x78
+	}
 	if m.RetryAfterNs != 0 {
 		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.RetryAfterNs))
 		i--
@@ -1542,6 +1547,9 @@ func (m *LimitResult) SizeVT() (n int) {
 	}
 	if m.RetryAfterNs != 0 {
 		n += 1 + protohelpers.SizeOfVarint(uint64(m.RetryAfterNs))
+	}
+	if m.MoreAfterNs != 0 {
+		n += 1 + protohelpers.SizeOfVarint(uint64(m.MoreAfterNs))
 	}
 	n += len(m.unknownFields)
 	return n
@@ -2918,6 +2926,25 @@ func (m *LimitResult) UnmarshalVT(dAtA []byte) error {
 				b := dAtA[iNdEx]
 				iNdEx++
 				m.RetryAfterNs |= int64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+		case 15:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field MoreAfterNs", wireType)
+			}
+			m.MoreAfterNs = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.MoreAfterNs |= int64(b&0x7F) << shift
 				if b < 0x80 {
 					break
 				}

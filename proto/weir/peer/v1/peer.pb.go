@@ -850,6 +850,7 @@ type Standing struct {
 	Remaining     int64                  `protobuf:"varint,3,opt,name=remaining,proto3" json:"remaining,omitempty"`
 	ResetAfter    int64                  `protobuf:"varint,4,opt,name=reset_after,json=resetAfter,proto3" json:"reset_after,omitempty"`
 	RetryAfter    int64                  `protobuf:"varint,5,opt,name=retry_after,json=retryAfter,proto3" json:"retry_after,omitempty"`
+	MoreAfter     int64                  `protobuf:"varint,15,opt,name=more_after,json=moreAfter,proto3" json:"more_after,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -915,6 +916,13 @@ func (x *Standing) GetResetAfter() int64 {
 func (x *Standing) GetRetryAfter() int64 {
 	if x != nil {
 		return x.RetryAfter
+	}
+	return 0
+}
+
+func (x *Standing) GetMoreAfter() int64 {
+	if x != nil {
+		return x.MoreAfter
 	}
 	return 0
 }
@@ -1363,7 +1371,7 @@ const file_weir_peer_v1_peer_proto_rawDesc = "" +
 	"\ablocked\x18\f \x01(\bR\ablocked\x12*\n" +
 	"\x04each\x18\r \x03(\v2\x16.weir.peer.v1.StandingR\x04each\x12\x14\n" +
 	"\x05count\x18\x0e \x01(\x04R\x05count\x12\x16\n" +
-	"\x06holder\x18\x0f \x01(\x06R\x06holder\"\x9a\x01\n" +
+	"\x06holder\x18\x0f \x01(\x06R\x06holder\"\xb9\x01\n" +
 	"\bStanding\x12\x18\n" +
 	"\aallowed\x18\x01 \x01(\bR\aallowed\x12\x14\n" +
 	"\x05never\x18\x02 \x01(\bR\x05never\x12\x1c\n" +
@@ -1371,7 +1379,9 @@ const file_weir_peer_v1_peer_proto_rawDesc = "" +
 	"\vreset_after\x18\x04 \x01(\x03R\n" +
 	"resetAfter\x12\x1f\n" +
 	"\vretry_after\x18\x05 \x01(\x03R\n" +
-	"retryAfter\"_\n" +
+	"retryAfter\x12\x1d\n" +
+	"\n" +
+	"more_after\x18\x0f \x01(\x03R\tmoreAfter\"_\n" +
 	"\x05Frame\x12 \n" +
 	"\vdefinitions\x18\x01 \x03(\fR\vdefinitions\x124\n" +
 	"\ttransfers\x18\x02 \x03(\v2\x16.weir.peer.v1.TransferR\ttransfers\"\xff\x01\n" +

@@ -794,6 +794,11 @@ func (m *Standing) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
+	if m.MoreAfter != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.MoreAfter))
+		i--
+		dAtA[i] = 0x78
+	}
 	if m.RetryAfter != 0 {
 		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.RetryAfter))
 		i--
@@ -1928,6 +1933,9 @@ func (m *Standing) SizeVT() (n int) {
 	}
 	if m.RetryAfter != 0 {
 		n += 1 + protohelpers.SizeOfVarint(uint64(m.RetryAfter))
+	}
+	if m.MoreAfter != 0 {
+		n += 1 + protohelpers.SizeOfVarint(uint64(m.MoreAfter))
 	}
 	n += len(m.unknownFields)
 	return n
@@ -4002,6 +4010,25 @@ func (m *Standing) UnmarshalVT(dAtA []byte) error {
 				b := dAtA[iNdEx]
 				iNdEx++
 				m.RetryAfter |= int64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+		case 15:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field MoreAfter", wireType)
+			}
+			m.MoreAfter = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.MoreAfter |= int64(b&0x7F) << shift
 				if b < 0x80 {
 					break
 				}
