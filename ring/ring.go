@@ -1,31 +1,31 @@
-// Package ring maps keys to partitions, and partitions to the nodes that should
-// own them, by consistent hashing with bounded loads. A table depends only on
-// the set of names, so nodes that see the same members build the same table.
+// Package ring maps keys to partitions, and each partition to an owner and a
+// backup, by consistent hashing with bounded loads.
+//
+// The consistent package puts the nodes in an order for each partition. The
+// partition goes to the first of them that has room for it, and its backup to
+// the first of the others that has room and is in another zone. So the backup is
+// mostly the node that would own the partition if the owner went. A node's room
+// is in proportion to its memory.
+//
+// A table depends only on the set of nodes, so nodes that see the same members
+// build the same table.
 package ring
 
 import (
+	"cmp"
 	"fmt"
 	"math/bits"
+	"slices"
 
-	"github.com/buraksezer/consistent"
 	"github.com/cespare/xxhash/v2"
 )
 
 // Partitions is the number of partitions in a production cluster.
 const Partitions = 1024
 
-const (
-	replicas = 100 // points on the circle per name
-
-	// No name owns more than load times the average, rounded up. When a join
-	// lowers that cap, every full name sheds a partition: at 1.25, such a join
-	// among 100 names moves nearly four times its share.
-	load = 1.35
-
-	// layout must grow with any other change to Hash or to the tables, an
-	// upgrade of the consistent package included. The golden tests notice one.
-	layout = 1
-)
+// layout must grow with any other change to Hash or to the tables, an upgrade
+// of the consistent package included. The golden tests notice one.
+const layout = 2
 
 // Hash places a key: its partition is the result modulo the number of partitions.
 func Hash(policy, key string) uint64 {
@@ -36,83 +36,68 @@ func Hash(policy, key string) uint64 {
 // Fingerprint identifies the ring's settings. Nodes whose fingerprints differ
 // would disagree on where keys live, and must not share a cluster.
 func Fingerprint(partitions int) uint64 {
-	return xxhash.Sum64(fmt.Appendf(nil, "%d %d %d %g", layout, partitions, replicas, load))
+	return xxhash.Sum64(fmt.Appendf(nil, "%d %d %d %d", layout, partitions, maxCircles, sparePercent))
 }
 
-// A Ring builds tables. It remembers the last names, so that a table costs only
-// the difference. It is not safe for concurrent use.
-type Ring struct {
-	partitions int
-	all        *consistent.Consistent
-	// others lacks self. GetClosestN cannot stand in for it: the next name on
-	// the circle is seldom the one that inherits a partition.
-	others *consistent.Consistent
+// A Node is a member that can hold partitions.
+type Node struct {
+	Name, Zone string // the empty zone is a zone like any other
+	Memory     int64  // in bytes; less than 1 counts as 1
 }
+
+// A Ring builds tables. It is safe for concurrent use.
+type Ring struct{ partitions int }
 
 // New returns a ring of the given number of partitions, which must be positive.
-func New(partitions int) *Ring {
-	config := consistent.Config{
-		Hasher:            hasher{},
-		PartitionCount:    partitions,
-		ReplicationFactor: replicas,
-		Load:              load,
-	}
-	return &Ring{partitions: partitions, all: consistent.New(nil, config), others: consistent.New(nil, config)}
-}
+func New(partitions int) *Ring { return &Ring{partitions} }
 
-// Table places the partitions on names, whose order and duplicates do not
-// matter, and finds the backups of those that fall to self.
-func (r *Ring) Table(names []string, self string) *Table {
-	set := make(map[string]bool, len(names))
-	for _, name := range names {
-		set[name] = true
-	}
-	setMembers(r.all, set)
-	delete(set, self)
-	setMembers(r.others, set)
-
+// Table places the partitions on nodes, whose order does not matter. Of nodes
+// with one name, one counts. The table is the same whichever node asks, so the
+// second argument, that node's name, is not used.
+func (r *Ring) Table(nodes []Node, _ string) *Table {
 	t := &Table{owners: make([]string, r.partitions), backups: make([]string, r.partitions)}
-	for p := range r.partitions {
-		t.owners[p] = owner(r.all, p)
-		if t.owners[p] == self {
-			t.backups[p] = owner(r.others, p)
-		}
+	nodes = normalize(nodes)
+	if len(nodes) == 0 {
+		return t
+	}
+	walks := newWalks(nodes, r.partitions)
+	owners := place(nodes, walks, func(_, _ int) bool { return true })
+	for p, owner := range owners {
+		t.owners[p] = nodes[owner].Name
+	}
+	if len(nodes) == 1 {
+		return t
+	}
+	oneZone := !slices.ContainsFunc(nodes, func(n Node) bool { return n.Zone != nodes[0].Zone })
+	backups := place(nodes, walks, func(p, node int) bool {
+		return node != owners[p] && (oneZone || nodes[node].Zone != nodes[owners[p]].Zone)
+	})
+	for p, backup := range backups {
+		t.backups[p] = nodes[backup].Name
 	}
 	return t
 }
 
-// A Table says who should own each partition. It is immutable.
+// normalize returns a sorted copy, with distinct names and positive memory.
+func normalize(nodes []Node) []Node {
+	nodes = slices.Clone(nodes)
+	for i := range nodes {
+		nodes[i].Memory = max(nodes[i].Memory, 1)
+	}
+	slices.SortFunc(nodes, func(a, b Node) int {
+		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Zone, b.Zone), cmp.Compare(a.Memory, b.Memory))
+	})
+	return slices.CompactFunc(nodes, func(a, b Node) bool { return a.Name == b.Name })
+}
+
+// A Table says where each partition should be. It is immutable.
 type Table struct {
 	owners, backups []string
 }
 
-// Owner returns the name that should own partition p, or "" if there are no names.
+// Owner returns the node that should own partition p, or "" if there are no nodes.
 func (t *Table) Owner(p int) string { return t.owners[p] }
 
-// Backup returns the name that inherits partition p if self goes. It is "" if
-// self is alone, or is not the owner of p.
+// Backup returns the node that should back up partition p, or "" if there is no
+// node but its owner. It is in another zone whenever there is one.
 func (t *Table) Backup(p int) string { return t.backups[p] }
-
-func setMembers(c *consistent.Consistent, names map[string]bool) {
-	for _, m := range c.GetMembers() {
-		if !names[m.String()] {
-			c.Remove(m.String())
-		}
-	}
-	for name := range names {
-		c.Add(member(name)) // does nothing for a name that is there
-	}
-}
-
-func owner(c *consistent.Consistent, p int) string {
-	name, _ := c.GetPartitionOwner(p).(member) // nil on an empty ring
-	return string(name)
-}
-
-type member string
-
-func (m member) String() string { return string(m) }
-
-type hasher struct{}
-
-func (hasher) Sum64(b []byte) uint64 { return xxhash.Sum64(b) }

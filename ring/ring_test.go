@@ -2,8 +2,6 @@ package ring
 
 import (
 	"fmt"
-	"math"
-	"math/rand/v2"
 	"slices"
 	"strconv"
 	"strings"
@@ -12,24 +10,16 @@ import (
 	"github.com/cespare/xxhash/v2"
 )
 
-func nodes(n int) []string {
-	names := make([]string, n)
-	for i := range names {
-		names[i] = "node-" + strconv.Itoa(i)
-	}
-	return names
-}
-
 // A release that fails this cannot share a cluster with the last: raise layout.
 func TestGolden(t *testing.T) {
-	small := New(32).Table([]string{"a", "b", "c"}, "a")
-	large := New(Partitions).Table(nodes(10), "")
+	small := New(32).Table([]Node{{"a", "x", 2}, {"b", "x", 1}, {"c", "y", 1}, {"d", "z", 2}}, "")
+	large := New(Partitions).Table(shape{count: 10, zones: "abcab", mib: []int64{512, 64, 2048}}.nodes(0), "")
 	for _, c := range []struct{ what, got, want string }{
-		{"owners", strings.Join(small.owners, ""), "caabccabbbacbabccccaacaccccbbacc"},
-		{"backups of a", strings.Join(small.backups, ""), "bcbbcbccc"},
-		{"digest of a full table", fmt.Sprintf("%x", xxhash.Sum64String(strings.Join(large.owners, ","))), "1bb6458d772e992b"},
+		{"owners", strings.Join(small.owners, ""), "dccbbdcdbaaabaaaddccddbcddaddbad"},
+		{"backups", strings.Join(small.backups, ""), "baaddaaaddddddddbcdbaacbbcccacdb"},
+		{"digest of a full table", fmt.Sprintf("%x", xxhash.Sum64String(fmt.Sprint(large.owners, large.backups))), "9ea075140c54c2ab"},
 		{"hash", fmt.Sprintf("%x", Hash("api", "alice")), "353e560062854ab"},
-		{"fingerprint", fmt.Sprintf("%x", Fingerprint(Partitions)), "a241e6a3588770c"},
+		{"fingerprint", fmt.Sprintf("%x", Fingerprint(Partitions)), "d58b557897760686"},
 	} {
 		if c.got != c.want {
 			t.Errorf("%s = %s, want %s", c.what, c.got, c.want)
@@ -40,95 +30,6 @@ func TestGolden(t *testing.T) {
 func TestFingerprintFollowsPartitions(t *testing.T) {
 	if Fingerprint(64) == Fingerprint(Partitions) {
 		t.Error("rings of different sizes have one fingerprint")
-	}
-}
-
-func TestJoinMovesLittle(t *testing.T) {
-	r := New(Partitions)
-	before := r.Table(nodes(1), "")
-	for n := 2; n <= 100; n++ {
-		after := r.Table(nodes(n), "")
-		moved := 0
-		for p := range Partitions {
-			if before.Owner(p) != after.Owner(p) {
-				moved++
-			}
-		}
-		// Bounded loads move a few partitions between the older nodes too.
-		share, ideal := float64(moved)/Partitions, 1/float64(n)
-		if share < ideal/3 || share > min(ideal*1.25+0.03, 3*ideal) {
-			t.Errorf("node %d moved %.1f%% of partitions; ideal is %.1f%%", n, 100*share, 100*ideal)
-		}
-		before = after
-	}
-}
-
-func TestLoadIsBounded(t *testing.T) {
-	for _, partitions := range []int{1, 16, Partitions} {
-		r := New(partitions)
-		for _, n := range []int{1, 2, 3, 9, 17, 40} {
-			table, counts := r.Table(nodes(n), "node-0"), map[string]int{}
-			for p := range partitions {
-				counts[table.Owner(p)]++
-			}
-			most := int(math.Ceil(float64(partitions) / float64(n) * load))
-			for name, count := range counts {
-				if name == "" || count > most {
-					t.Errorf("%d partitions on %d nodes: %q owns %d, want at most %d", partitions, n, name, count, most)
-				}
-			}
-			if partitions == Partitions && len(counts) != n {
-				t.Errorf("only %d of %d nodes own anything", len(counts), n)
-			}
-		}
-	}
-}
-
-func TestTableDependsOnlyOnTheSetOfNames(t *testing.T) {
-	rng, pool, used := rand.New(rand.NewPCG(1, 2)), nodes(12), New(64)
-	for range 60 {
-		names := make([]string, rng.IntN(12)) // in any order, with duplicates
-		for i := range names {
-			names[i] = pool[rng.IntN(len(pool))]
-		}
-		self := pool[rng.IntN(len(pool))]
-		got := used.Table(names, self)
-		want := New(64).Table(slices.Compact(slices.Sorted(slices.Values(names))), self)
-		if !slices.Equal(got.owners, want.owners) || !slices.Equal(got.backups, want.backups) {
-			t.Fatalf("names %v, self %s: got %v, a new ring gives %v", names, self, got, want)
-		}
-	}
-}
-
-func TestBackupInherits(t *testing.T) {
-	for _, partitions := range []int{4, Partitions} {
-		names := nodes(7)
-		for i, self := range names {
-			r := New(partitions)
-			with := r.Table(names, self)
-			without := r.Table(slices.Delete(slices.Clone(names), i, i+1), self) // must not change with
-			for p := range partitions {
-				want := ""
-				if with.Owner(p) == self {
-					want = without.Owner(p)
-				}
-				if got := with.Backup(p); got != want {
-					t.Fatalf("%s: backup of %d is %q, want %q", self, p, got, want)
-				}
-			}
-		}
-	}
-}
-
-func TestEmptyAndAlone(t *testing.T) {
-	r := New(16)
-	for _, names := range [][]string{nil, {"a"}, {}} {
-		table, want := r.Table(names, "a"), strings.Join(names, "")
-		for p := range 16 {
-			if table.Owner(p) != want || table.Backup(p) != "" {
-				t.Fatalf("names %v: partition %d has owner %q and backup %q", names, p, table.Owner(p), table.Backup(p))
-			}
-		}
 	}
 }
 
@@ -164,12 +65,5 @@ func TestHashDoesNotAllocate(t *testing.T) {
 func BenchmarkHash(b *testing.B) {
 	for b.Loop() {
 		Hash("api", "user-1234567")
-	}
-}
-
-func BenchmarkTableAfterOneChange(b *testing.B) {
-	r, names := New(Partitions), nodes(10)
-	for i := 0; b.Loop(); i++ {
-		r.Table(names[:9+i%2], names[0])
 	}
 }
