@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,15 +14,22 @@ import (
 )
 
 // openTransport binds the gossip address and settles the one to advertise.
+// A stateless member only dials, and has neither.
 func openTransport(cfg *Config, log *logger) (*transport, error) {
-	t := newTransport()
+	t := newTransport(cfg.Self.ID)
+	if cfg.Stateless {
+		t.Transport = cmp.Or[memberlist.Transport](cfg.Transport, noSockets{t.dialSocket})
+		t.dial = t.Transport.DialTimeout
+		t.advertised = netip.AddrPortFrom(netip.IPv4Unspecified(), 0) // memberlist needs one
+		return t, nil
+	}
 	if err := t.bind(cfg, log); err != nil {
 		return nil, fmt.Errorf("gossip address %q: %w", cfg.Bind, err)
 	}
-	go t.accept()
 	if err := t.advertise(cfg); err != nil {
 		return nil, errors.Join(err, t.Shutdown())
 	}
+	t.receivers.Go(t.receive)
 	return t, nil
 }
 
@@ -112,8 +120,8 @@ func (t *transport) defaultAddress() (netip.AddrPort, error) {
 	return netip.AddrPortFrom(addr.Unmap(), uint16(port)), err
 }
 
-// interfaceIPs is empty where the system will not tell. The node then takes an
-// alias of its own for a seed that it has yet to meet.
+// interfaceIPs is empty where the system will not tell. The node may then mistake
+// one of its own addresses for a seed, and keep trying to join it.
 func interfaceIPs() map[netip.Addr]bool {
 	addrs, _ := net.InterfaceAddrs()
 	ips := make(map[netip.Addr]bool)

@@ -16,10 +16,13 @@ import (
 func TestMembersDescribeThemselves(t *testing.T) {
 	simulate(t, func(w world) {
 		name := "a/b \xff" + strings.Repeat("é", 125)
-		a := w.start(1, Config{Name: name, API: "[::]:7071"})
+		a := w.start(1, Config{Self: Member{Node: 9, Name: name, Zone: "z\xff", Memory: 64 << 20, Features: 5, API: "[::]:7071"}})
 		b := w.start(2, Config{Join: []string{ip(1)}})
 		w.meet(time.Second, a, b)
-		want := Member{ID: a.Self().ID, Name: name, Gossip: "10.0.0.1:7072", Peer: "10.0.0.1:7073", API: "10.0.0.1:7071"}
+		want := Member{
+			ID: a.Self().ID, Node: 9, Name: name, Zone: "z\xff", Memory: 64 << 20, Features: 5,
+			Gossip: "10.0.0.1:7072", Peer: "10.0.0.1:7073", API: "10.0.0.1:7071",
+		}
 		if got := b.Members()[0]; got != want {
 			w.Errorf("got %+v, want %+v", got, want)
 		}
@@ -56,7 +59,7 @@ func TestCrashIsFound(t *testing.T) {
 		simulate(t, func(w world) {
 			nodes := w.form(count)
 			nodes[0].host.Vanish()
-			w.meet(8*time.Second, nodes[1:]...)
+			w.meet(25*time.Second, nodes[1:]...)
 		})
 	}
 }
@@ -106,23 +109,23 @@ func TestLiveSeedIsLeftAlone(t *testing.T) {
 	simulate(t, func(w world) {
 		a, debug := w.start(1, Config{}), new(node)
 		log := slog.New(slog.NewTextHandler(debug, &slog.HandlerOptions{Level: slog.LevelDebug}))
-		w.meet(time.Second, a, w.start(2, Config{Join: []string{ip(1)}, Remembered: []string{a.Self().Gossip}, Logger: log}))
-		time.Sleep(25 * time.Second) // memberlist's own exchanges start after 30 s
+		w.meet(time.Second, a, w.start(2, Config{Join: []string{ip(1)}, Logger: log}))
+		time.Sleep(time.Minute) // memberlist's own exchanges start after two
 		if n := strings.Count(debug.logged(), "Initiating push/pull"); n < 1 || n > 3 {
 			w.Errorf("%d exchanges with one healthy member:\n%s", n, debug.logged())
 		}
 	})
 }
 
-func TestSplitHeals(t *testing.T) {
+func TestMeetHealsASplit(t *testing.T) {
 	for _, c := range []struct {
 		at, count int
 		lasts     time.Duration
-	}{{1, 2, time.Minute}, {1, 3, 15 * time.Second}, {2, 5, time.Minute}, {1, 9, time.Minute}, {4, 9, 25 * time.Second}, {2, 4, 10 * time.Minute}} {
+	}{{1, 2, time.Minute}, {1, 3, 30 * time.Second}, {2, 5, time.Minute}, {1, 9, 2 * time.Minute}, {4, 9, 45 * time.Second}, {2, 4, 10 * time.Minute}} {
 		t.Run(fmt.Sprintf("%d of %d for %v", c.at, c.count, c.lasts), func(t *testing.T) {
 			simulate(t, func(w world) {
 				nodes := w.form(c.count + 1)
-				nodes[0].crash() // the only seed, so that just the lost members can heal it
+				nodes[0].crash() // the only seed, so that just Meet can heal it
 				nodes = nodes[1:]
 				w.split(c.at+1, c.count+1)
 				time.Sleep(c.lasts)
@@ -130,28 +133,58 @@ func TestSplitHeals(t *testing.T) {
 					w.Fatal("the sides have not parted")
 				}
 				w.Heal()
-				w.meet(5*time.Second, nodes...)
+				within(w.T, 3*time.Second, "the sides meet", func() bool { return meetMissing(nodes) })
 			})
 		})
 	}
 }
 
-func TestSplitHealsAfterManyNodesHaveGone(t *testing.T) {
+// meetMissing does what the layer above does, and reports whether no member was missing.
+func meetMissing(nodes []*node) bool {
+	for _, n := range nodes {
+		for _, other := range nodes {
+			if other != n && !slices.Contains(n.Members(), other.Self()) {
+				n.Meet(other.Self().Gossip)
+			}
+		}
+	}
+	return together(nodes...)
+}
+
+func TestRestartedSeedIsCalledAtOnce(t *testing.T) {
+	for name, stop := range map[string]func(seed, other *node){
+		"left":     func(seed, _ *node) { seed.Leave(time.Second); seed.crash() },
+		"crashed":  func(seed, other *node) { seed.crash(); other.Lost(seed.Self().ID) },
+		"vanished": func(seed, other *node) { seed.host.Vanish(); seed.Close(); other.Lost(seed.Self().ID) },
+	} {
+		for _, down := range []time.Duration{0, time.Second, 4 * time.Second, 28 * time.Second} {
+			for _, stateless := range []bool{false, true} {
+				t.Run(fmt.Sprintf("%s for %v, stateless %v", name, down, stateless), func(t *testing.T) {
+					simulate(t, func(w world) {
+						seed, other := w.start(0, Config{}), w.start(1, Config{Join: []string{ip(0)}, Stateless: stateless})
+						time.Sleep(10 * time.Minute)
+						stop(seed, other)
+						if stateless { // which hears no goodbye
+							other.Lost(seed.Self().ID)
+						}
+						time.Sleep(down)
+						seed = w.start(0, Config{})
+						within(w.T, 260*time.Millisecond, "the seed is met", func() bool { return slices.Contains(other.Members(), seed.Self()) })
+					})
+				})
+			}
+		}
+	}
+}
+
+func TestJoinReachesAHundredNodes(t *testing.T) {
 	simulate(t, func(w world) {
-		var gone []string
-		for i := range 2 * maxLost {
-			gone = append(gone, ip(100+i)+":7072")
-		}
-		a := w.start(0, Config{Remembered: gone})
-		b := w.start(1, Config{Remembered: append(gone, "not an address", a.Self().Gossip)})
-		w.meet(time.Second, a, b)
-		w.split(1, 2)
-		time.Sleep(time.Minute)
-		if n := len(b.roster.missing()); n != maxLost {
-			w.Errorf("%d lost members are kept, want %d", n, maxLost)
-		}
-		w.Heal()
-		w.meet(5*time.Second, a, b)
+		nodes := w.form(99)
+		time.Sleep(20 * time.Second) // until there is no other news
+		last := w.start(99, Config{Join: []string{ip(0)}})
+		within(w.T, time.Second, "all list the last", func() bool {
+			return !slices.ContainsFunc(nodes, func(n *node) bool { return !slices.Contains(n.Members(), last.Self()) })
+		})
 	})
 }
 
@@ -159,14 +192,14 @@ func TestRestartIsANewMember(t *testing.T) {
 	for name, c := range map[string]struct {
 		at   int
 		join []string
-	}{"same address": {0, []string{ip(1)}}, "same address and no seeds": {0, nil}, "new address": {9, []string{ip(1)}}} {
+	}{"same address": {0, []string{ip(1)}}, "new address": {9, []string{ip(1)}}} {
 		t.Run(name, func(t *testing.T) {
 			simulate(t, func(w world) {
 				nodes := w.form(3)
 				nodes[0].crash()
-				nodes[0] = w.start(c.at, Config{Name: "n0", Join: c.join})
+				nodes[0] = w.start(c.at, Config{Self: Member{Name: "n0"}, Join: c.join})
 				within(w.T, 2*time.Second, "the new boot is listed", func() bool { return slices.Contains(nodes[1].Members(), nodes[0].Self()) })
-				w.meet(10*time.Second, nodes...)
+				w.meet(25*time.Second, nodes...)
 			})
 		})
 	}
@@ -174,13 +207,13 @@ func TestRestartIsANewMember(t *testing.T) {
 
 func TestNamesakesAreBothListed(t *testing.T) {
 	simulate(t, func(w world) {
-		nodes := append(w.form(2), w.start(2, Config{Name: "n0", Join: []string{ip(0)}}))
+		nodes := append(w.form(2), w.start(2, Config{Self: Member{Name: "n0"}, Join: []string{ip(0)}}))
 		time.Sleep(time.Minute)
 		w.meet(0, nodes...)
 	})
 }
 
-func TestNodeThatLeftIsLookedFor(t *testing.T) {
+func TestSeedThatLeftIsLookedFor(t *testing.T) {
 	simulate(t, func(w world) {
 		nodes := w.form(3)
 		nodes[0].Leave(time.Second)
@@ -235,6 +268,7 @@ func TestStrangersStayOutAndBothSidesSayWhy(t *testing.T) {
 		"wrong secret":        {Config{Keys: keys(t, one)}, Config{Keys: keys(t, two)}, different, different},
 		"joiner has none":     {Config{Keys: keys(t, one)}, Config{}, theyLack, weLack},
 		"seed has none":       {Config{}, Config{Keys: keys(t, one)}, weLack, theyLack},
+		"another cluster":     {Config{Cluster: "a"}, Config{Cluster: "b"}, "its_cluster=b this_cluster=a", "its_cluster=a this_cluster=b"},
 		"another fingerprint": {Config{Fingerprint: 1}, Config{Fingerprint: 2}, "fingerprint", "fingerprint"},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -49,7 +49,7 @@ func (n *node) logged() string {
 func start(t *testing.T, cfg Config) *node {
 	t.Helper()
 	n := new(node)
-	cfg.ID, cfg.Name = rand.Uint64()|1, cmp.Or(cfg.Name, "node")
+	cfg.Self.ID, cfg.Self.Name = rand.Uint64()|1, cmp.Or(cfg.Self.Name, "node")
 	cfg.Logger = cmp.Or(cfg.Logger, slog.New(slog.NewTextHandler(n, nil)))
 	var err error
 	if n.Cluster, err = Start(cfg); err != nil {
@@ -120,7 +120,7 @@ func (w world) start(i int, cfg Config) *node {
 	if cfg.Transport, err = host.Transport(":7072"); err != nil {
 		w.Fatal(err)
 	}
-	cfg.Name, cfg.PeerPort = cmp.Or(cfg.Name, fmt.Sprint("n", i)), 7073
+	cfg.Self.Name, cfg.PeerPort = cmp.Or(cfg.Self.Name, fmt.Sprint("n", i)), 7073
 	n := start(w.T, cfg)
 	n.host = host
 	return n

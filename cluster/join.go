@@ -15,20 +15,31 @@ import (
 )
 
 const (
-	minRetry = 50 * time.Millisecond
-	maxRetry = 2 * time.Second
+	// The wait between rounds of a seed grows from minRetry to maxRetry, or to
+	// idleRetry while every node that the seed names is a member.
+	minRetry  = 50 * time.Millisecond
+	maxRetry  = 2 * time.Second
+	idleRetry = 30 * time.Second
+
+	// For urgentFor after a member is lost, an absent seed is tried every
+	// urgentRetry (250 ms at most, with jitter). It may be restarting, with no
+	// seeds of its own, and then waits only half a second before it serves alone.
+	urgentFor   = 30 * time.Second
+	urgentRetry = 200 * time.Millisecond
 
 	// patience is how long seeds may be absent without a warning: nodes that
 	// are started together are not up at the same instant.
 	patience = 3 * time.Second
 
-	// One round tries at most this many addresses of one name, of the latest
-	// lost members, and of the other lost members.
-	perSeed, perLatest, perOlder = 16, 4, 4
+	perRound   = 16 // the most addresses that one round tries
+	maxOverlap = 32 // an urgent try does not wait for the last, unless this many are under way
 )
 
-// A joiner never stops trying the seeds and the lost members, because memberlist
-// does not: to it, the far side of a split is dead for good.
+// A joiner exchanges lists of members with other nodes. It never stops trying
+// the seeds, because memberlist does not: to it, a lost node is dead for good.
+//
+// A seed is joined whoever is at its address. So the joiner dials no other
+// address unless it is asked to, or names the boot that it expects there.
 type joiner struct {
 	roster    *roster
 	transport *transport
@@ -37,23 +48,19 @@ type joiner struct {
 	list      *memberlist.Memberlist
 	started   time.Time
 
-	ctx  context.Context
-	stop context.CancelFunc
-	wg   sync.WaitGroup
+	ctx    context.Context
+	cancel context.CancelFunc
+	wg     sync.WaitGroup
 
 	others atomic.Int64 // seeds not known to name only this node
 
 	mu     sync.Mutex
-	trying map[string]bool
-}
-
-func newJoiner(r *roster, t *transport, resolver *net.Resolver, log *logger) *joiner {
-	return &joiner{roster: r, transport: t, resolver: resolver, log: log, trying: make(map[string]bool)}
+	trying []string // the target of each exchange under way
 }
 
 func (j *joiner) start(list *memberlist.Memberlist, seeds []address) {
 	j.list, j.started = list, time.Now()
-	j.ctx, j.stop = context.WithCancel(context.Background())
+	j.ctx, j.cancel = context.WithCancel(context.Background())
 	seeds = slices.DeleteFunc(seeds, func(seed address) bool {
 		addr, err := netip.ParseAddrPort(seed.String())
 		return err == nil && j.transport.isSelf(addr)
@@ -62,12 +69,14 @@ func (j *joiner) start(list *memberlist.Memberlist, seeds []address) {
 	for _, seed := range seeds {
 		j.wg.Go(func() { j.followSeed(seed) })
 	}
-	j.wg.Go(j.followMembers)
 }
 
-func (j *joiner) seeded() bool { return j.others.Load() > 0 }
-
-func (j *joiner) wait() { j.wg.Wait() }
+// stop takes the lock so that no exchange starts after it returns.
+func (j *joiner) stop() {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.cancel()
+}
 
 func (j *joiner) followSeed(seed address) {
 	onlySelf := sync.OnceFunc(func() {
@@ -76,18 +85,27 @@ func (j *joiner) followSeed(seed address) {
 		}
 	})
 	for {
+		lostAt, nextLoss := j.roster.losses()
 		addrs, err := j.lookUp(seed)
 		if err != nil {
 			j.report("cannot resolve a name to join, and will keep trying", seed.String(), err)
 		} else if len(addrs) == 0 {
 			onlySelf()
 		}
-		for _, addr := range sample(j.roster.absent(addrs), perSeed) {
-			j.try(addr, func(err error) { j.report("cannot join a node, and will keep trying", addr, err) })
+		absent, urgent := j.roster.absent(addrs), time.Since(lostAt) < urgentFor
+		for _, addr := range sample(absent, perRound) {
+			j.try(addr, urgent, func(err error) { j.report("cannot join a node, and will keep trying", addr, err) })
 		}
-		select {
-		case <-time.After(retryAfter(j.started)):
-		case <-j.ctx.Done():
+		longest := maxRetry
+		if len(addrs) > 0 && len(absent) == 0 {
+			longest = idleRetry
+		} else if urgent {
+			longest = urgentRetry
+		}
+		// An eighth of the time spent trying, so a seed that is a little late is met very soon.
+		wait := min(time.Since(j.started), time.Since(lostAt)) / 8
+		// A burst of losses makes one round, not one each.
+		if !j.sleep(minRetry/2, nil) || !j.sleep(jitter(min(max(wait, minRetry), longest))-minRetry/2, nextLoss) {
 			return
 		}
 	}
@@ -105,57 +123,50 @@ func (j *joiner) lookUp(seed address) ([]string, error) {
 	return addrs, err
 }
 
-// followMembers retries the lost, and mends what gossip has missed.
-func (j *joiner) followMembers() {
-	since := j.started
-	retry := time.NewTimer(0)
-	defer retry.Stop()
+// repair exchanges members with those whose lists differ from this node's.
+func (j *joiner) repair(outOfStep <-chan Member) {
 	for {
 		select {
-		case <-retry.C:
-			if lost := j.roster.missing(); len(lost) > 0 {
-				j.tryLost(lost)
-				retry.Reset(retryAfter(since))
-			}
-		case <-j.roster.loss:
-			since = time.Now()
-			retry.Reset(retryAfter(since))
-		case addr := <-j.roster.differed:
-			j.try(addr, nil)
-		case addr := <-j.log.callers:
-			j.try(addr, nil)
+		case m := <-outOfStep:
+			j.try(onlyBoot(m), false, nil)
 		case <-j.ctx.Done():
 			return
 		}
 	}
 }
 
-// tryLost favours the latest: they are the far side of a split, if there is one,
-// while most of the older are gone for good.
-func (j *joiner) tryLost(lost []string) {
-	cut := max(0, len(lost)-perLatest)
-	for _, addr := range slices.Concat(lost[cut:], sample(lost[:cut], perOlder)) {
-		j.try(addr, nil)
-	}
-}
+// onlyBoot is a target that reaches m, and no other node that has its address by now.
+func onlyBoot(m Member) string { return bootLabel(m.ID) + "/" + m.Gossip }
 
-// try exchanges members with addr in the background, unless that is under way.
-// Success proves little, as addr may lead back here: only the roster ends the retries.
-func (j *joiner) try(addr string, failed func(error)) {
+// try runs an exchange in the background, unless one with target is under way.
+// An urgent one overlaps it, since a dial to a host that is down hangs for seconds.
+func (j *joiner) try(target string, urgent bool, failed func(error)) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	if j.trying[addr] || j.ctx.Err() != nil {
+	overlap := urgent && len(j.trying) < maxOverlap
+	if j.ctx.Err() != nil || !overlap && slices.Contains(j.trying, target) {
 		return
 	}
-	j.trying[addr] = true
+	j.trying = append(j.trying, target)
 	j.wg.Go(func() {
-		if _, err := j.list.Join([]string{addr}); err != nil && failed != nil {
-			failed(errors.Unwrap(err)) // the one error in a list
+		if err := j.exchange(target); err != nil && failed != nil {
+			failed(err)
 		}
 		j.mu.Lock()
 		defer j.mu.Unlock()
-		delete(j.trying, addr)
+		i := slices.Index(j.trying, target)
+		j.trying = slices.Delete(j.trying, i, i+1)
 	})
+}
+
+// exchange swaps lists of members with target: an ip:port, or the result of
+// onlyBoot. Success does not make it a member: it may be kept out, or be this node.
+func (j *joiner) exchange(target string) error {
+	if _, err := j.list.Join([]string{target}); err != nil {
+		return errors.Unwrap(err) // the one error in a list
+	}
+	j.roster.answered(target)
+	return nil
 }
 
 // report warns of a seed only while that leaves the node alone.
@@ -165,12 +176,18 @@ func (j *joiner) report(msg, seed string, err error) {
 	}
 }
 
-// retryAfter is an eighth of the time spent trying, with jitter, so whoever
-// comes late is met soon by the measure of their own lateness.
-func retryAfter(since time.Time) time.Duration {
-	d := min(max(time.Since(since)/8, minRetry), maxRetry)
-	return d*3/4 + rand.N(d/2)
+// sleep waits for d, or until wake is closed. It reports whether the joiner is still running.
+func (j *joiner) sleep(d time.Duration, wake <-chan struct{}) bool {
+	select {
+	case <-time.After(d):
+	case <-wake:
+	case <-j.ctx.Done():
+	}
+	return j.ctx.Err() == nil
 }
+
+// jitter returns d, give or take a quarter.
+func jitter(d time.Duration) time.Duration { return d*3/4 + rand.N(d/2) }
 
 // sample shuffles items and returns at most n of them.
 func sample[T any](items []T, n int) []T {

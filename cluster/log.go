@@ -4,7 +4,6 @@ import (
 	"context"
 	"log"
 	"log/slog"
-	"net/netip"
 	"strings"
 	"sync"
 	"time"
@@ -22,29 +21,17 @@ var warnings = []struct{ sign, msg string }{
 	{"over TCP but UDP probes failed", "a member answers gossip over TCP but not UDP; if this goes on, open the gossip port for both"},
 }
 
-// strayProbe starts the line for a packet to an earlier boot at this address.
-const strayProbe = "[WARN] memberlist: Got ping for unexpected node '"
-
 // A logger limits warnings, and reads memberlist's log.
 type logger struct {
 	*slog.Logger
 	closed context.Context
-
-	// callers gets the addresses of nodes that still probe an earlier boot at
-	// this address. Joining them brings a restarted node with no seeds back at
-	// once, and not when they give up on its predecessor.
-	callers chan string
 
 	mu     sync.Mutex
 	warned map[string]*rate.Sometimes // by message; those are constants, so this is bounded
 }
 
 func newLogger(closed context.Context, to *slog.Logger) *logger {
-	return &logger{
-		Logger: to, closed: closed,
-		callers: make(chan string, 1),
-		warned:  make(map[string]*rate.Sometimes),
-	}
+	return &logger{Logger: to, closed: closed, warned: make(map[string]*rate.Sometimes)}
 }
 
 // warn logs each message at most once a minute.
@@ -73,11 +60,6 @@ func (l *logger) read(line string) {
 		if strings.Contains(line, w.sign) {
 			l.warn(w.msg, "detail", line)
 			return
-		}
-	}
-	if strings.HasPrefix(line, strayProbe) {
-		if from, err := netip.ParseAddrPort(line[strings.LastIndexByte(line, '=')+1:]); err == nil {
-			offer(l.callers, from.String())
 		}
 	}
 }

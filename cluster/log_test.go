@@ -1,7 +1,6 @@
 package cluster
 
 import (
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -26,20 +25,6 @@ func TestBlockedUDPIsExplained(t *testing.T) {
 		w.meet(0, a, b)
 		if log := a.logged(); strings.Count(log, "over TCP but not UDP") != 1 {
 			w.Errorf("want one warning about UDP:\n%s", log)
-		}
-	})
-}
-
-// With no seeds, it would otherwise wait until the others gave up on the earlier boot.
-func TestAProbeForAnEarlierBootBringsANodeBack(t *testing.T) {
-	simulate(t, func(w world) {
-		nodes := w.form(2)
-		time.Sleep(10 * time.Second) // until no rumour is left that could do it
-		nodes[0].crash()
-		again := w.start(0, Config{})
-		within(w.T, 3*time.Second, "the new boot is listed", func() bool { return slices.Contains(nodes[1].Members(), again.Self()) })
-		if members := nodes[1].Members(); len(members) != 2 {
-			w.Errorf("want both boots, since the earlier is not yet given up: %v", members)
 		}
 	})
 }

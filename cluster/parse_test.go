@@ -42,7 +42,7 @@ func FuzzParseAddress(f *testing.F) {
 
 func TestLoopbackAPIIsNotToldToOtherMachines(t *testing.T) {
 	for advertised, want := range map[string]string{"127.0.0.1:7072": "127.0.0.1:7071", "10.0.0.1:7072": ""} {
-		self, err := describe(&Config{ID: 1, Name: "a", API: "127.0.0.1:7071"}, netip.MustParseAddrPort(advertised))
+		self, err := describe(&Config{Self: Member{ID: 1, Name: "a", API: "127.0.0.1:7071"}}, netip.MustParseAddrPort(advertised))
 		if err != nil || self.API != want {
 			t.Errorf("at %s the API is %q (%v), want %q", advertised, self.API, err, want)
 		}
@@ -52,10 +52,14 @@ func TestLoopbackAPIIsNotToldToOtherMachines(t *testing.T) {
 // memberlist panics at metadata over its limit.
 func TestLargestMetaFits(t *testing.T) {
 	api := "[" + strings.Repeat("ffff:", 7) + "ffff%" + strings.Repeat("z", 600) + "]:65535"
-	cfg := Config{ID: math.MaxUint64, Name: strings.Repeat("n", maxName), PeerPort: math.MaxUint16, API: api, Fingerprint: math.MaxUint64}
+	name := strings.Repeat("<", 63)
+	cfg := Config{
+		Self:    Member{ID: math.MaxUint64, Node: math.MaxUint64, Name: strings.Repeat("n", maxName), Zone: name, Memory: math.MinInt64, Features: math.MaxUint64, API: api},
+		Cluster: name, Stateless: true, PeerPort: math.MaxUint16, Fingerprint: math.MaxUint64,
+	}
 	self, err := describe(&cfg, netip.MustParseAddrPort("10.0.0.1:7072"))
-	if err != nil || len(self.meta) > memberlist.MetaMaxSize {
-		t.Errorf("%d bytes of metadata (%v)", len(self.meta), err)
+	if err != nil || len(self.encoded) > memberlist.MetaMaxSize {
+		t.Errorf("%d bytes of metadata (%v)", len(self.encoded), err)
 	}
 }
 
@@ -63,16 +67,19 @@ var gossiped = []struct {
 	name, meta string
 	want       error
 }{
-	{"2a/a", `{"v":1,"f":7,"p":7073,"a":"10.0.0.1:7071"}`, nil},
-	{"2a/a", `{"v":1,"f":7,"p":7073,"from a later release":true}`, nil},
-	{"2a/a", `{"v":1,"f":8,"p":7073}`, errFingerprint},
-	{"a", `{"v":2,"f":"of another type"}`, errProtocol},
-	{"0/a", `{"v":1,"f":7}`, errForeign},
+	{"2a/a", `{"v":2,"f":7,"p":7073,"a":"10.0.0.1:7071"}`, nil},
+	{"2a/a", `{"v":2,"f":7,"p":7073,"from a later release":true}`, nil},
+	{"2a/a", `{"v":2,"f":8,"p":7073}`, errFingerprint},
+	{"2a/a", `{"v":2,"f":7,"c":"b3RoZXI="}`, otherClusterError("other")},
+	{"2a/a", `{"v":2,"f":7,"s":true}`, errStateless},
+	{"2a/a", `{"v":1,"f":7,"p":7073}`, errOlder},
+	{"a", `{"v":3,"f":"of another type"}`, errNewer},
+	{"0/a", `{"v":2,"f":7}`, errForeign},
 	{"consul", ``, errForeign},
 }
 
-func decode(name, meta string) (Member, error) {
-	return decodeMember(&memberlist.Node{Name: name, Addr: net.IPv4(10, 0, 0, 1), Port: 7072, Meta: []byte(meta)}, 7)
+func decode(name, metadata string) (Member, error) {
+	return decodeMember(&memberlist.Node{Name: name, Addr: net.IPv4(10, 0, 0, 1), Port: 7072, Meta: []byte(metadata)}, meta{Fingerprint: 7})
 }
 
 func TestDecodeMember(t *testing.T) {

@@ -123,7 +123,7 @@ func TestBindResolvesNames(t *testing.T) {
 func TestAdvertise(t *testing.T) {
 	z := newZone(t, "127.0.0.9")
 	for advertise, want := range map[string]string{"": "127.0.0.1", "127.0.0.8": "127.0.0.8", "weir.test.": "127.0.0.9", "weir.test.:99": "127.0.0.9"} {
-		n := start(t, Config{Bind: "localhost:0", Advertise: advertise, PeerPort: 5, API: ":6", Resolver: z.Resolver})
+		n := start(t, Config{Bind: "localhost:0", Advertise: advertise, PeerPort: 5, Self: Member{API: ":6"}, Resolver: z.Resolver})
 		bound := n.joiner.transport.bound
 		gossip := address{want, bound.Port()}
 		if strings.HasSuffix(advertise, ":99") {
@@ -149,12 +149,13 @@ func TestBadConfig(t *testing.T) {
 		`advertise address "no.test."`: func(c *Config) { c.Advertise = "no.test." },
 		"no scheme or path":            func(c *Config) { c.Join = []string{"http://weir.test"} },
 		`join address ":7072"`:         func(c *Config) { c.Join = []string{":7072"} },
-		"boot id":                      func(c *Config) { c.ID = 0 },
-		"name has 256 bytes":           func(c *Config) { c.Name = strings.Repeat("n", 256) },
+		"boot id":                      func(c *Config) { c.Self.ID = 0 },
+		"name has 256 bytes":           func(c *Config) { c.Self.Name = strings.Repeat("n", 256) },
+		"names are too long":           func(c *Config) { c.Cluster = strings.Repeat("c", 400) },
 		"peer port":                    func(c *Config) { c.PeerPort = 65536 },
-		"API address":                  func(c *Config) { c.API = "nonsense" },
+		"API address":                  func(c *Config) { c.Self.API = "nonsense" },
 	} {
-		cfg := Config{ID: 1, Name: "a", Bind: anyPort, Resolver: empty.Resolver}
+		cfg := Config{Self: Member{ID: 1, Name: "a"}, Bind: anyPort, Resolver: empty.Resolver}
 		spoil(&cfg)
 		if _, err := Start(cfg); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
