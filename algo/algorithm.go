@@ -27,8 +27,9 @@ type algorithm interface {
 	add(s state, now Time, cost int64, startsOn int) state
 	// refund gives back up to cost, and reports whether there was any to give.
 	refund(s state, now Time, cost, at int64) (state, bool)
-	// merge returns the larger usage, and modifies neither.
-	merge(a, b state, now Time) state
+	// plus returns s with the newest of t's usage added, up to a cost of amount.
+	// It modifies neither, and the result shares no memory with them.
+	plus(s, t state, amount int64, now Time) state
 }
 
 // state is what one key has used of one limit; the zero value is nothing. Each

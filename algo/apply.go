@@ -32,7 +32,7 @@ func (l *compiled) check(s state, now Time, c *Call, d *Decision) state {
 	s = l.algorithm.add(s, now, c.Cost, c.StartsOn)
 	used += c.Cost
 	d.Allowed, d.Remaining, d.ResetAfter = true, l.capacity-used, l.algorithm.wait(s, now, 0)
-	d.Changed, d.Weight = true, l.weigh(used)
+	d.Changed, d.Weight = true, l.weigh(used, d.ResetAfter)
 	return s
 }
 
@@ -94,20 +94,21 @@ func (cs cells) perform(c *Call, now Time, each []Standing, d *Decision) {
 		d.Changed = cs.reset(c.Name) || d.Changed
 	case c.Cost == 0:
 	case c.Op == Charge:
-		current.add(c, now)
+		cs.add(c, now)
 		d.Changed = true
 	case c.Op == Refund:
-		d.Changed = current.refund(c, now)
+		d.Refunded, d.Changed = cs.refund(c, now)
 	}
 	var used [MaxLimits]int64
-	fits := true
+	loosest := cs.loosest(now)
+	fits := loosest == nil || cs.rivalsAllow(loosest, asked, now)
 	for i := range current {
 		used[i] = current[i].used(now)
 		fits = fits && used[i]+asked <= current[i].limit.capacity
 	}
 	spent := int64(0)
 	if c.Op == Check && fits && asked > 0 {
-		current.add(c, now)
+		cs.add(c, now)
 		spent, asked, d.Changed = asked, 0, true
 	}
 	d.Weight = cs[len(current):].weigh(now)
@@ -115,37 +116,54 @@ func (cs cells) perform(c *Call, now Time, each []Standing, d *Decision) {
 		var s Standing
 		l := current[i].limit
 		l.stand(current[i].state, now, used[i]+spent, asked, &s)
-		d.Weight = max(d.Weight, l.weigh(used[i]+spent))
-		if i == 0 || s.bindsBefore(&d.Standing) {
-			d.Standing, d.Binding = s, i
+		d.Weight = max(d.Weight, l.weigh(used[i]+spent, s.ResetAfter))
+		if each != nil && s.Remaining < l.capacity {
+			s.MoreAfter = l.algorithm.wait(current[i].state, now, l.capacity-s.Remaining-1)
+		}
+		if loosest != nil {
+			cs.tighten(&s, i, loosest, asked, now)
 		}
 		if each != nil {
-			if s.Remaining < l.capacity {
-				s.MoreAfter = l.algorithm.wait(current[i].state, now, l.capacity-s.Remaining-1)
-			}
-			each[i] = s
+			each[i], s.MoreAfter = s, 0
+		}
+		if i == 0 || s.bindsBefore(&d.Standing) {
+			d.Standing, d.Binding = s, i
 		}
 	}
 }
 
 func (cs cells) add(c *Call, now Time) {
-	for i := range cs {
+	current := cs.current()
+	for i := range current {
 		cs[i].state = cs[i].limit.algorithm.add(cs[i].state, now, c.Cost, c.StartsOn)
 	}
-}
-
-func (cs cells) refund(c *Call, now Time) (changed bool) {
-	at := min(max(c.At, minWall), maxWall)
-	for i := range cs {
-		s, gave := cs[i].limit.algorithm.refund(cs[i].state, now, c.Cost, at)
-		cs[i].state, changed = s, changed || gave
+	if len(cs) > len(current) {
+		cs.addToDisplaced(c, now)
 	}
-	return changed
 }
 
+// refund returns the least that a current limit got back, and whether any limit got any.
+func (cs cells) refund(c *Call, now Time) (least int64, changed bool) {
+	at := min(max(c.At, minWall), maxWall)
+	least = c.Cost
+	for i := range cs {
+		if !cs.counts(i, now) {
+			continue
+		}
+		before := cs[i].used(now)
+		s, gave := cs[i].limit.algorithm.refund(cs[i].state, now, c.Cost, at)
+		if cs[i].state, changed = s, changed || gave; i < len(cs.current()) {
+			least = min(least, before-cs[i].used(now))
+		}
+	}
+	return least, changed
+}
+
+// reset clears the limit of that name, and any rival that may be it under another.
 func (cs cells) reset(name string) (changed bool) {
 	for i := range cs {
-		if cs[i].limit.Name == name && cs[i].state != (state{}) {
+		renamed := cs[i].rival && !cs.limits().has(cs[i].limit.Name)
+		if (cs[i].limit.Name == name || renamed && cs.limits().has(name)) && cs[i].state != (state{}) {
 			cs[i].state, changed = state{}, true
 		}
 	}
@@ -168,16 +186,6 @@ func (l *compiled) stand(s state, now Time, used, asked int64, out *Standing) {
 }
 
 func (l *compiled) remaining(used int64) int64 { return max(l.capacity-used, 0) }
-
-func (l *compiled) weigh(used int64) Weight {
-	switch {
-	case used == 0:
-		return Empty
-	case 2*used >= l.capacity:
-		return Heavy
-	}
-	return l.floor
-}
 
 // bindsBefore reports whether s is strictly tighter than t.
 func (s *Standing) bindsBefore(t *Standing) bool {

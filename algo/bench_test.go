@@ -48,7 +48,7 @@ func BenchmarkReplicate(b *testing.B) {
 	k.hits(1)
 	e, backup, buf, definitions := new(Encoder), new(Usage), []byte(nil), []*Limits{k.limits}
 	for b.Loop() {
-		buf = e.AppendSync(buf[:0], &k.Usage, k.now, false)
+		buf = e.AppendSync(buf[:0], &k.Usage, k.now, Backup, false)
 		if err := backup.Decode(buf, definitions, k.now); err != nil {
 			b.Fatal(err)
 		}

@@ -47,19 +47,6 @@ type Decision struct {
 	Changed bool
 	// Weight is the usage's weight after the call, if Changed is set.
 	Weight Weight
+	// Refunded is what a refund gave back: the least over the limits.
+	Refunded int64
 }
-
-// Weight ranks usage by the harm in forgetting it.
-type Weight uint8
-
-// The weights, in rising order.
-const (
-	// Empty means that no usage is left.
-	Empty Weight = iota
-	// Light is any other usage than those below.
-	Light
-	// Kept is any usage under a strict or calendar limit.
-	Kept
-	// Heavy means that half of some limit is used.
-	Heavy
-)

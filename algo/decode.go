@@ -6,14 +6,17 @@ import (
 )
 
 // ErrGap says that a log's changes do not follow on from what the usage holds.
-// The sender must send it whole.
+// The cost that is missing has been put at the latest time that it can have had,
+// which errs on the high side. To be exact, the sender must send the log whole.
 var ErrGap = errors.New("changes to a log do not follow on from this copy")
 
 var errDamagedUsage = errors.New("encoded usage is damaged")
 
 // Decode replaces u with what one Append or AppendSync wrote, given the decoded
-// Definitions of its Encoder. After an error u is as it was.
-func (u *Usage) Decode(data []byte, definitions []*Limits, now Time) error {
+// Definitions of its Encoder. After an error other than ErrGap, u is as it was.
+//
+// The sender is taken to be u's Backup from here on, as it is after a hand-over.
+func (u *Usage) Decode(data []byte, definitions []*Limits, now Time) (err error) {
 	var room [1]cell
 	d := decoder{reader: reader{data: data}, definitions: definitions, now: now}
 	// Four limits need no allocation, and are little to clear where there is one.
@@ -28,15 +31,12 @@ func (u *Usage) Decode(data []byte, definitions []*Limits, now Time) error {
 			c.state = old[j].state
 		}
 		if !updates[i].fits(c.state.log) {
-			return ErrGap
+			c.state.log, err = updates[i].estimate(now), ErrGap
 		}
-	}
-	for i := range updates {
-		c := &cs[updates[i].cell]
 		c.state.log = updates[i].apply(c.state.log, now)
 	}
 	u.store(cs)
-	return nil
+	return err
 }
 
 // decoder reads the form that Encoder describes.
@@ -59,12 +59,14 @@ func (d *decoder) usage(cs cells, updates []logUpdate) (cells, []logUpdate) {
 	}
 	for range d.byte(byte(maxCells - len(current))) {
 		list := d.definition(d.uint(MaxAmount))
-		i := int(d.byte(MaxLimits))
+		tagged := d.byte(math.MaxUint8)
+		i := int(tagged &^ rivalBit)
 		if i >= len(list) || cs.find(&list[i]) >= 0 {
 			d.fail()
 			break
 		}
 		cs, updates = d.cell(cs, updates, &list[i], d.mono(d.now))
+		cs[len(cs)-1].rival = tagged >= rivalBit
 	}
 	return cs, updates
 }
@@ -89,7 +91,7 @@ func (d *decoder) cell(cs cells, updates []logUpdate, l *compiled, displaced int
 	default:
 		s = d.deficit(l.per).state()
 	}
-	return append(cs, cell{l, s, displaced}), updates
+	return append(cs, cell{limit: l, state: s, displaced: displaced}), updates
 }
 
 func (d *decoder) deficit(per int64) deficit {
@@ -175,6 +177,14 @@ func (up *logUpdate) fits(g *log) bool {
 	return i < g.n && g.at(i).sum == up.sum && g.at(i).wall == up.wall
 }
 
+// estimate returns a log that a delta fits: all the cost before it, at the anchor's time.
+func (up *logUpdate) estimate(now Time) *log {
+	g := newLog()
+	g.base = up.sum - up.kept
+	g.push(now.Mono-min(max(now.Wall-up.wall, 0), maxAge), up.wall, up.kept)
+	return g
+}
+
 // apply updates g, which fits, and returns it.
 func (up *logUpdate) apply(g *log, now Time) *log {
 	if g == nil {
@@ -194,7 +204,7 @@ func (up *logUpdate) apply(g *log, now Time) *log {
 	r := reader{data: up.records}
 	r.records(up.count, maxUsed, now, g)
 	g.shrink(busyRing)
-	g.synced = g.n
+	g.synced[Backup] = int32(g.n)
 	return g
 }
 
@@ -202,6 +212,7 @@ func (up *logUpdate) apply(g *log, now Time) *log {
 // has expired the sender's oldest already, it stays expired.
 func (up *logUpdate) trim(g *log) {
 	g.n = up.anchor(g) + 1
+	g.unsync(g.n)
 	g.drop(g.search(func(i int) bool { return g.costFrom(i+1) <= up.keptAfterOldest }))
 	if g.costFrom(1) == up.keptAfterOldest {
 		g.base = up.sum - up.kept

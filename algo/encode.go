@@ -5,14 +5,24 @@ import (
 	"time"
 )
 
-// Encoder writes usages in the form that replication, hand-over and snapshots
+// Reader is one that keeps a copy of a usage, and follows its changes.
+type Reader uint8
+
+// The readers, and their number.
+const (
+	Backup Reader = iota
+	Disk
+	Readers
+)
+
+// Encoder writes usages in the form that replication, hand-over and the disk
 // share, and collects the definitions that they refer to. The zero value is
 // ready for use.
 //
 // The form, in varints:
 //
 //	usage     = 0 | definition+1, state of each of its limits, count, displaced...
-//	displaced = definition, index of the limit in it, age, state
+//	displaced = definition, index of the limit in it (plus 128 for a rival), age, state
 //	bucket    = high and low word of the missing parts, age
 //	fixed     = 0 | count, end, first
 //	sliding   = previous, current, [end, unless both are 0]
@@ -56,24 +66,35 @@ func (e *Encoder) indexOf(limits *Limits) int64 {
 
 // Append appends all of u, and does not modify it.
 func (e *Encoder) Append(buf []byte, u *Usage, now Time) []byte {
-	return e.append(buf, u, now, true)
+	return e.append(buf, u, now, Backup, true)
 }
 
-// AppendSync appends u for its one backup, which must decode all that is sent
-// to it, in order. Unless whole is set, a long log sends only what has changed
-// since u's last AppendSync or Decode.
-func (e *Encoder) AppendSync(buf []byte, u *Usage, now Time, whole bool) []byte {
-	buf = e.append(buf, u, now, whole)
+// AppendSync appends u for a reader, which must decode all that is sent to it,
+// in order. Unless whole is set, a long log sends only what that reader lacks.
+func (e *Encoder) AppendSync(buf []byte, u *Usage, now Time, to Reader, whole bool) []byte {
+	buf = e.append(buf, u, now, to, whole)
 	var room [1]cell
 	for _, c := range u.load(&room) {
 		if g := c.state.log; g != nil {
-			g.synced = g.n
+			g.synced[to] = int32(g.n)
 		}
 	}
 	return buf
 }
 
-func (e *Encoder) append(buf []byte, u *Usage, now Time, whole bool) []byte {
+// Unsync makes the next AppendSync to each reader send all of u.
+func (u *Usage) Unsync() {
+	var room [1]cell
+	for _, c := range u.load(&room) {
+		if g := c.state.log; g != nil {
+			g.unsync(0)
+		}
+	}
+}
+
+const rivalBit = 128
+
+func (e *Encoder) append(buf []byte, u *Usage, now Time, to Reader, whole bool) []byte {
 	var room [1]cell
 	cs := u.load(&room)
 	if len(cs) == 0 {
@@ -82,24 +103,24 @@ func (e *Encoder) append(buf []byte, u *Usage, now Time, whole bool) []byte {
 	current := cs.current()
 	buf = appendUint(buf, e.indexOf(cs.limits())+1)
 	for i := range current {
-		buf = current[i].appendState(buf, now, whole)
+		buf = current[i].appendState(buf, now, to, whole)
 	}
 	buf = append(buf, byte(len(cs)-len(current)))
 	for i := len(current); i < len(cs); i++ {
-		buf = append(appendUint(buf, e.indexOf(cs[i].limit.set)), byte(cs[i].limit.index))
-		buf = cs[i].appendState(appendAge(buf, cs[i].displaced, now), now, whole)
+		buf = append(appendUint(buf, e.indexOf(cs[i].limit.set)), byte(cs[i].limit.index)+rivalBit*flag(cs[i].rival))
+		buf = cs[i].appendState(appendAge(buf, cs[i].displaced, now), now, to, whole)
 	}
 	return buf
 }
 
-func (c *cell) appendState(buf []byte, now Time, whole bool) []byte {
+func (c *cell) appendState(buf []byte, now Time, to Reader, whole bool) []byte {
 	switch c.limit.Algorithm {
 	case FixedWindow:
 		return windowOf(c.state).append(buf)
 	case SlidingWindow:
 		return countersOf(c.state).append(buf, c.limit.per)
 	case SlidingLog:
-		return slidingLog{c.limit}.append(buf, c.state.log, now, whole)
+		return slidingLog{c.limit}.append(buf, c.state.log, now, to, whole)
 	default:
 		return deficitOf(c.state).append(buf, now)
 	}
@@ -131,28 +152,28 @@ func (c counters) append(buf []byte, per int64) []byte {
 // shortLog is the most records that always go whole.
 const shortLog = 16
 
-func (l slidingLog) append(buf []byte, g *log, now Time, whole bool) []byte {
+func (l slidingLog) append(buf []byte, g *log, now Time, to Reader, whole bool) []byte {
 	if g == nil {
 		return append(buf, 0, 0, 0)
 	}
-	first := l.firstLive(g, now)
-	if whole || g.n-first <= shortLog || !l.anchored(g, first, now) {
+	first, synced := l.firstLive(g, now), int(g.synced[to])
+	if whole || g.n-first <= shortLog || !l.anchored(g, first, synced, now) {
 		buf = binary.AppendUvarint(append(buf, 0), uint64(g.sumBefore(first)))
 		return g.appendFrom(buf, first, now)
 	}
-	anchor := g.at(g.synced - 1)
+	anchor := g.at(synced - 1)
 	buf = binary.AppendUvarint(append(buf, 1), uint64(anchor.sum))
 	buf = appendWall(buf, anchor.wall, 0)
 	buf = appendUint(buf, anchor.sum-g.sumBefore(first))
 	buf = appendUint(buf, anchor.sum-g.at(first).sum)
-	return g.appendFrom(buf, g.synced, now)
+	return g.appendFrom(buf, synced, now)
 }
 
-// anchored reports whether the backup will still have the newest synced record,
+// anchored reports whether the reader will still have the newest synced record,
 // which a delta builds on. It could prune one that expires while the delta travels.
-func (l slidingLog) anchored(g *log, first int, now Time) bool {
+func (l slidingLog) anchored(g *log, first, synced int, now Time) bool {
 	transit := min(l.per/2, int64(time.Second))
-	return g.synced > first && now.Mono-g.at(g.synced-1).mono < l.per-transit
+	return synced > first && now.Mono-g.at(synced-1).mono < l.per-transit
 }
 
 // appendFrom appends record first and all newer ones. The two clocks run

@@ -48,7 +48,7 @@ func TestDeltasKeepABackupEqual(t *testing.T) {
 			case n == 1:
 				k.after(time.Duration(random.IntN(1000)) * ms)
 			case n == 2:
-				k.Merge(travel(t, &k.Usage, k.now, k.now), k.now)
+				k.Merge(travel(t, &k.Usage, k.now, k.now), 1, 1, k.now)
 			case n < 20:
 				backup.Prune(k.now)
 			case n < 30:
@@ -106,16 +106,19 @@ func TestMissedDeltaIsAGap(t *testing.T) {
 	syncTo(t, backup, &k.Usage, k.now, k.now)
 	k.do(Refund, 1)
 	k.after(ms).hits(1)
-	e.AppendSync(nil, &k.Usage, k.now, false)
+	e.AppendSync(nil, &k.Usage, k.now, Backup, false)
 	k.after(ms).hits(1)
-	delta, before := e.AppendSync(nil, &k.Usage, k.now, false), live(backup, k.now)
+	delta := e.AppendSync(nil, &k.Usage, k.now, Backup, false)
 	for _, u := range []*Usage{backup, {}} {
 		if err := u.Decode(delta, definitionsOf(t, e), k.now); !errors.Is(err, ErrGap) {
 			t.Fatalf("got %v, want ErrGap", err)
 		}
+		equal(t, "used after the gap", u.Cost(k.now), k.Cost(k.now))
+		for wait := time.Duration(0); wait < k.DrainsIn(k.now); wait += k.DrainsIn(k.now) / 1000 {
+			equal(t, "the estimate is on the high side", u.Cost(later(k.now, wait)) >= k.Cost(later(k.now, wait)), true)
+		}
 	}
-	equal(t, "after the gap", live(backup, k.now), before)
-	equal(t, "error", backup.Decode(e.AppendSync(nil, &k.Usage, k.now, true), definitionsOf(t, e), k.now), nil)
+	equal(t, "error", backup.Decode(e.AppendSync(nil, &k.Usage, k.now, Backup, true), definitionsOf(t, e), k.now), nil)
 	equal(t, "after a whole copy", live(backup, k.now), live(&k.Usage, k.now))
 }
 
@@ -145,7 +148,7 @@ func TestReplicationAllocatesNothing(t *testing.T) {
 			e, backup, buf, definitions := new(Encoder), new(Usage), []byte(nil), []*Limits{k.limits}
 			round := func() {
 				k.after(gap).hits(1)
-				buf = e.AppendSync(buf[:0], &k.Usage, k.now, false)
+				buf = e.AppendSync(buf[:0], &k.Usage, k.now, Backup, false)
 				if err := backup.Decode(buf, definitions, k.now); err != nil {
 					t.Fatal(err)
 				}
@@ -164,13 +167,13 @@ func FuzzDecode(f *testing.F) {
 	for range 20 {
 		k.after(ms).hits(1)
 	}
-	resident, then := e.AppendSync(nil, &k.Usage, k.now, false), k.now
+	resident, then := e.AppendSync(nil, &k.Usage, k.now, Backup, false), k.now
 	f.Add(resident)
 	for _, l := range append(manyLimits(4), Limit{Limit: 5, Calendar: Month}) {
 		k.use(l).after(ms).hits(1)
 		f.Add(e.Append(nil, &k.Usage, k.now))
 		if l.Algorithm == SlidingLog {
-			f.Add(e.AppendSync(nil, &k.Usage, k.now, false))
+			f.Add(e.AppendSync(nil, &k.Usage, k.now, Backup, false))
 		}
 	}
 	definitions, now := definitionsOf(f, &e), k.now

@@ -60,15 +60,18 @@ func (f fixedWindow) refund(s state, now Time, cost, at int64) (state, bool) {
 	return w.state(), true
 }
 
-func (f fixedWindow) merge(s, t state, now Time) state {
+// plus keeps only the later window where one began after the other's end, as
+// happens when a node's clock is ahead. Windows that overlap add up.
+func (f fixedWindow) plus(s, t state, amount int64, now Time) state {
 	v, w := windowOf(s), windowOf(t)
+	w.count = min(f.used(t, now), amount)
 	switch {
-	case f.used(s, now) == 0:
-		return t
-	case f.used(t, now) == 0 || v.end > w.end:
+	case w.count == 0:
 		return s
-	case v.end < w.end:
-		return t
+	case f.used(s, now) == 0 || w.first >= v.end:
+		return w.state()
+	case v.first >= w.end:
+		return s
 	}
-	return window{max(v.count, w.count), min(v.first, w.first), v.end}.state()
+	return window{min(v.count+w.count, maxUsed), min(v.first, w.first), max(v.end, w.end)}.state()
 }

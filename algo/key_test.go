@@ -136,7 +136,7 @@ func travel(t testing.TB, u *Usage, left, arrived Time) *Usage {
 func syncTo(t testing.TB, backup, u *Usage, left, arrived Time) int {
 	t.Helper()
 	var e Encoder
-	data := e.AppendSync(nil, u, left, false)
+	data := e.AppendSync(nil, u, left, Backup, false)
 	if err := backup.Decode(data, definitionsOf(t, &e), arrived); err != nil {
 		t.Fatal(err)
 	}

@@ -15,13 +15,15 @@ type Limits struct {
 	strict  bool
 	slack   int64
 	encoded string
+	// slowest is the limit that allows the least in the long run.
+	slowest *compiled
 }
 
 // compiled is a limit with what the hot path needs worked out.
 type compiled struct {
 	algorithm            algorithm
 	limit, capacity, per int64
-	floor                Weight // of any usage at all
+	precious             bool // any usage at all is protected
 	set                  *Limits
 	index                int            // in set.list
 	zone                 *time.Location // nil without a calendar
@@ -69,10 +71,7 @@ func (s *Limits) add(l Limit, base *Limits) *LimitError {
 	}
 	c := compiled{
 		Limit: normalise(l), set: s, index: len(s.list),
-		limit: l.Limit, capacity: l.Capacity(), per: int64(l.Per), floor: Light,
-	}
-	if s.strict || l.Calendar != 0 {
-		c.floor = Kept
+		limit: l.Limit, capacity: l.Capacity(), per: int64(l.Per), precious: s.strict || l.Calendar != 0,
 	}
 	if l.Calendar != 0 {
 		var err *LimitError
@@ -83,6 +82,9 @@ func (s *Limits) add(l Limit, base *Limits) *LimitError {
 	s.list = append(s.list, c) // within its capacity, so that addresses last
 	s.list[c.index].algorithm = algorithmOf(&s.list[c.index])
 	s.slack = min(s.slack, c.slack())
+	if s.slowest == nil || s.slowest.faster(&c) {
+		s.slowest = &s.list[c.index]
+	}
 	return nil
 }
 

@@ -17,6 +17,10 @@ type record struct {
 	sum int64
 }
 
+func (r *record) before(s *record) bool {
+	return r.mono < s.mono || r.mono == s.mono && r.wall < s.wall
+}
+
 // log is a ring buffer of records, indexed from the oldest. Each has a cost of
 // at least 1, and together they have at most maxUsed.
 type log struct {
@@ -24,8 +28,8 @@ type log struct {
 	head, n int
 	// base is the running total before the oldest record.
 	base int64
-	// synced counts the oldest records that the backup has, just as they are.
-	synced int
+	// synced counts the oldest records that each reader has, just as they are.
+	synced [Readers]int32
 	// No record's wall is after latest, or more than disorder before that of
 	// an older record. That bounds the search for one when the clock has stepped.
 	latest, disorder int64
@@ -93,7 +97,16 @@ func (g *log) drop(k int) {
 	g.base = g.sumBefore(k)
 	g.head = (g.head + k) & (len(g.ring) - 1)
 	g.n -= k
-	g.synced = max(g.synced-k, 0)
+	for r := range g.synced {
+		g.synced[r] = max(g.synced[r]-int32(k), 0)
+	}
+}
+
+// unsync notes that record i and the newer ones are not as the readers have them.
+func (g *log) unsync(i int) {
+	for r := range g.synced {
+		g.synced[r] = min(g.synced[r], int32(i))
+	}
 }
 
 // foldOldest moves the oldest record's cost into the next.
@@ -112,7 +125,7 @@ func (g *log) keepNewest(amount int64) {
 // deduct takes an amount off record i, and removes it if nothing is left. It
 // takes time in proportion to the records that are newer.
 func (g *log) deduct(i int, amount int64) {
-	g.synced = min(g.synced, i)
+	g.unsync(i)
 	gone := 0
 	if amount == g.cost(i) {
 		gone = 1

@@ -5,26 +5,51 @@ import (
 	"slices"
 )
 
-// Merge leaves in u, for each limit, the larger of the two usages. It is
-// commutative and idempotent.
-func (u *Usage) Merge(other *Usage, now Time) {
+// Everything is an amount that covers any usage.
+const Everything = 2 * maxUsed
+
+// Merge adds up two copies of a key's usage that have been counting apart. Mine
+// is the most cost that u can have and other lacks, and theirs the reverse.
+//
+// Either copy, with the other's newest usage added up to that cost, is at least
+// the true usage. So each limit takes the smaller of the two sums.
+func (u *Usage) Merge(other *Usage, mine, theirs int64, now Time) {
 	var roomA, roomB [1]cell
 	a, b := u.load(&roomA), other.load(&roomB)
-	if b.weigh(now) == Empty {
-		u.Prune(now)
-		return
-	}
-	merged := make(cells, 0, 2*maxCells)
 	if a.weigh(now) == Empty {
-		a, merged = nil, b.appendRemembered(merged, now)
-	} else {
-		merged = union(merged, a, b, now)
+		a = nil
 	}
+	if b.weigh(now) == Empty {
+		b = nil
+	}
+	merged := union(make(cells, 0, maxCells), a, b, now)
 	for i := range merged {
 		l := merged[i].limit
-		merged[i].state = l.algorithm.merge(a.stateUnder(l, now, 0), b.stateUnder(l, now, 0), now)
+		s, t := a.stateUnder(l, now, 0), b.stateUnder(l, now, 0)
+		merged[i].state = l.smaller(l.algorithm.plus(s, t, theirs, now), l.algorithm.plus(t, s, mine, now), now)
 	}
 	u.store(merged)
+}
+
+// smaller returns the state with less used, or else the one that drains sooner.
+func (l *compiled) smaller(s, t state, now Time) state {
+	a := l.algorithm
+	if cmp.Or(cmp.Compare(a.used(s, now), a.used(t, now)), cmp.Compare(a.wait(s, now, 0), a.wait(t, now, 0))) > 0 {
+		return t
+	}
+	return s
+}
+
+// Cost returns the most cost that still counts, wholly or in part, under any limit.
+func (u *Usage) Cost(now Time) (most int64) {
+	var room [1]cell
+	for _, c := range u.load(&room) {
+		if most = max(most, c.used(now)); c.limit.Algorithm == SlidingWindow {
+			n := slidingWindow{c.limit}.roll(countersOf(c.state), now.Wall)
+			most = max(most, n.previous+n.current)
+		}
+	}
+	return most
 }
 
 // union appends to dst, which is empty, one side's current cells and then one
@@ -32,7 +57,7 @@ func (u *Usage) Merge(other *Usage, now Time) {
 func union(dst, a, b cells, now Time) cells {
 	// Nothing says which definitions are the newer, and the next call brings
 	// its own. The choice has only to be the same from both sides.
-	if a.limits().encoded < b.limits().encoded {
+	if a == nil || b != nil && a.limits().encoded < b.limits().encoded {
 		a, b = b, a
 	}
 	dst = append(dst, a.current()...)
@@ -69,7 +94,7 @@ func include(list []placed, c placed) []placed {
 		if cmp.Or(cmp.Compare(c.displaced, d.displaced), cmp.Compare(c.limit.set.encoded, d.limit.set.encoded)) > 0 {
 			list[i].cell = c.cell
 		}
-		list[i].index = min(c.index, d.index)
+		list[i].index, list[i].rival = min(c.index, d.index), c.rival || d.rival
 		return list
 	}
 	return append(list, c)

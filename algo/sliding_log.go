@@ -40,16 +40,21 @@ func (l slidingLog) add(s state, now Time, cost int64, _ int) state {
 		g.drop(expired)
 		g.shrink(busyRing)
 	}
+	l.push(g, now.Mono, now.Wall, cost)
+	return state{log: g}
+}
+
+// push adds a record, and keeps the log's length and cost within their bounds.
+func (l slidingLog) push(g *log, mono, wall, cost int64) {
 	// The newer records fill the limit by themselves for as long as the folded
 	// one lives, so folding changes no decision under this limit.
 	if int64(g.n) >= l.limit+spareRecords {
 		g.foldOldest()
 	}
-	g.push(now.Mono, now.Wall, cost)
+	g.push(mono, wall, cost)
 	if g.costFrom(0) > maxUsed {
 		g.keepNewest(maxUsed)
 	}
-	return state{log: g}
 }
 
 func (l slidingLog) refund(s state, now Time, cost, at int64) (state, bool) {
@@ -75,53 +80,40 @@ func (l slidingLog) refund(s state, now Time, cost, at int64) (state, bool) {
 	return s, left < cost
 }
 
-// merge lines up the units of cost in both logs from the newest, and keeps the
-// later of each pair. That is the larger count at each age, and it counts once
-// the records that two copies hold at slightly different times.
-func (l slidingLog) merge(s, t state, now Time) state {
+// plus interleaves the records of both logs, each at its own time.
+func (l slidingLog) plus(s, t state, amount int64, now Time) state {
+	a, b := l.newest(s, Everything, now), l.newest(t, amount, now)
+	if a.left == 0 && b.left == 0 {
+		return state{}
+	}
 	g := newLog()
-	a, b := l.units(s, now), l.units(t, now)
-	for left := max(a.left, b.left); left > 0; {
-		r, below := a.peel(left)
-		other, otherBelow := b.peel(left)
-		if other.mono > r.mono || other.mono == r.mono && other.wall > r.wall {
-			r = other
+	for a.left > 0 || b.left > 0 {
+		older := &a
+		if a.left == 0 || b.left > 0 && b.record().before(a.record()) {
+			older = &b
 		}
-		cost := left - max(below, otherBelow)
-		if g.n > 0 && g.at(g.n-1).mono == r.mono && g.at(g.n-1).wall == r.wall {
-			g.at(g.n - 1).sum += cost
-		} else {
-			g.push(r.mono, r.wall, cost)
-		}
-		left -= cost
+		r, newer := older.record(), older.log.costFrom(older.next+1)
+		l.push(g, r.mono, r.wall, older.left-newer)
+		older.next, older.left = older.next+1, newer
 	}
 	return state{log: g}
 }
 
-// units walks through the live cost of a log, from the oldest.
-type units struct {
-	log  *log
+// tail is the newest part of a log.
+type tail struct {
+	log *log
+	// left is the cost that it has: all of the records after next, and the rest in next.
+	left int64
 	next int
-	left int64 // the cost of record next and all newer ones
 }
 
-func (l slidingLog) units(s state, now Time) units {
-	if s.log == nil {
-		return units{}
-	}
-	return units{s.log, l.firstLive(s.log, now), l.used(s, now)}
-}
+func (t *tail) record() *record { return t.log.at(t.next) }
 
-// peel returns the record that holds the k-th newest unit, and the cost of the
-// newer records. If the log is shorter, the record is older than any other.
-// Each k must be no larger than the last.
-func (u *units) peel(k int64) (r record, newer int64) {
-	if k > u.left {
-		return record{mono: -1 << 63}, u.left
+// newest returns the newest live records, up to a cost of amount.
+func (l slidingLog) newest(s state, amount int64, now Time) tail {
+	left := min(l.used(s, now), amount)
+	if left == 0 {
+		return tail{}
 	}
-	for u.log.costFrom(u.next+1) >= k {
-		u.next++
-	}
-	u.left = u.log.costFrom(u.next)
-	return *u.log.at(u.next), u.log.costFrom(u.next + 1)
+	return tail{s.log, left, s.log.search(func(i int) bool { return s.log.costFrom(i+1) < left })}
 }

@@ -77,9 +77,11 @@ func (w slidingWindow) refund(s state, now Time, cost, at int64) (state, bool) {
 	return c.state(), true
 }
 
-func (w slidingWindow) merge(s, t state, now Time) state {
+func (w slidingWindow) plus(s, t state, amount int64, now Time) state {
 	c, d := w.roll(countersOf(s), now.Wall), w.roll(countersOf(t), now.Wall)
 	later := max(c.end, d.end) - w.per
 	c, d = w.roll(c, later), w.roll(d, later)
-	return counters{max(c.previous, d.previous), max(c.current, d.current), c.end}.state()
+	current := min(d.current, amount)
+	previous := min(d.previous, amount-current)
+	return counters{min(c.previous+previous, maxUsed), min(c.current+current, maxUsed), c.end}.state()
 }

@@ -49,10 +49,7 @@ func (b tokenBucket) wait(s state, now Time, target int64) time.Duration {
 
 func (b tokenBucket) add(s state, now Time, cost int64, _ int) state {
 	d := b.refill(deficitOf(s), now.Mono)
-	d.parts = d.parts.add(mul(cost, b.per))
-	if deepest := mul(maxUsed, b.per); deepest.less(d.parts) {
-		d.parts = deepest
-	}
+	d.parts = d.parts.add(mul(cost, b.per)).min(mul(maxUsed, b.per))
 	return d.state()
 }
 
@@ -72,17 +69,13 @@ func (b tokenBucket) refund(s state, now Time, cost, at int64) (state, bool) {
 	return d.state(), true
 }
 
-func (b tokenBucket) merge(s, t state, now Time) state {
-	switch {
-	case b.used(s, now) == 0:
-		return t
-	case b.used(t, now) == 0:
+// plus takes the amount to be just spent, since a bucket does not know when its
+// tokens went. It never adds more than t is missing.
+func (b tokenBucket) plus(s, t state, amount int64, now Time) state {
+	d, e := b.refill(deficitOf(s), now.Mono), b.refill(deficitOf(t), now.Mono)
+	added := e.parts.min(mul(amount, b.per))
+	if added.isZero() {
 		return s
 	}
-	d, e := deficitOf(s), deficitOf(t)
-	d, e = b.refill(d, e.at), b.refill(e, d.at)
-	if d.parts.less(e.parts) {
-		return e.state()
-	}
-	return d.state()
+	return deficit{d.parts.add(added).min(mul(maxUsed, b.per)), max(d.at, e.at)}.state()
 }

@@ -56,10 +56,28 @@ func (u *Usage) store(cs cells) {
 	}
 }
 
-// Weigh returns the usage's weight at now.
-func (u *Usage) Weigh(now Time) Weight {
+// Settled reports whether u has these limits and no others. Then only a reset
+// changes its Definitions.
+func (u *Usage) Settled(limits *Limits) bool {
+	if u.limit != nil {
+		return u.limit.set.equal(limits)
+	}
+	return u.more != nil && len(*u.many()) == limits.Len() && u.many().limits().equal(limits)
+}
+
+// Definitions appends the limits that u keeps alive. The same may come twice.
+func (u *Usage) Definitions(list []*Limits) []*Limits {
+	if u.limit != nil {
+		return append(list, u.limit.set)
+	}
 	var room [1]cell
-	return u.load(&room).weigh(now)
+	cs := u.load(&room)
+	for i := range cs {
+		if i == 0 || !cs[i].limit.set.equal(cs[i-1].limit.set) {
+			list = append(list, cs[i].limit.set)
+		}
+	}
+	return list
 }
 
 // Prune frees the memory of usage that no longer counts.
@@ -105,7 +123,8 @@ func (u *Usage) moreBytes() int {
 // Inspection describes a key's usage of one limit.
 type Inspection struct {
 	Limit Limit
-	// Dropped says that the last call no longer had this limit, so it denies nothing.
+	// Dropped says that the last call no longer had this limit, so it denies nothing
+	// unless definitions are taking turns.
 	Dropped bool
 	// Used is rounded up, and is above the capacity where there is debt.
 	Used       int64

@@ -132,7 +132,7 @@ func TestUsageCarriesOverOnce(t *testing.T) {
 			k := newKey(t, old)
 			k.allow(8, 2)
 			k.use(next).allow(1, 1)
-			k.use(old).allow(1, 1)
+			k.use(old).has(1)
 			k.after(time.Minute).Prune(k.now)
 			k.use(next).allow(1, 9)
 		})
@@ -146,7 +146,7 @@ func TestDefinitionsTakingTurnsDoNotLockAKeyOut(t *testing.T) {
 	k.at(30*time.Second).use(turns[1]).deny(1, time.Minute)
 	k.at(time.Minute).Prune(k.now)
 	k.use(turns[0]).allow(1, 9)
-	k.at(90*time.Second).use(turns[1]).allow(1, 9)
+	k.at(90*time.Second).use(turns[1]).allow(1, 8)
 }
 
 func TestChangingBackMuchLaterCarriesOverAgain(t *testing.T) {
@@ -159,17 +159,17 @@ func TestChangingBackMuchLaterCarriesOverAgain(t *testing.T) {
 	k.use(old).has(7)
 }
 
-func TestUnmentionedLimitIsKeptUntilItDrains(t *testing.T) {
+func TestUnmentionedLimitCountsForAnHour(t *testing.T) {
 	forEachAlgorithm(t, func(t *testing.T, a Algorithm) {
 		old := Limit{Name: "old", Algorithm: a, Limit: 10, Per: time.Minute}
 		next := Limit{Name: "next", Algorithm: FixedWindow, Limit: 100, Per: day}
-		k := newKey(t, old)
+		k := newKey(t, old, next)
 		k.allow(6, 4)
-		equal(t, "weight", k.use(next).allow(1, 99).Weight, Heavy)
-		k.use(old).has(4)
-		k.after(2 * time.Minute).Prune(k.now)
+		k.use(next).allow(1, 93)
+		k.use(old, next).has(3)
+		k.after(time.Hour).Prune(k.now)
 		equal(t, "bytes", k.Bytes(), 0)
-		k.use(next).has(99)
+		k.use(next).has(93)
 	})
 }
 
@@ -177,28 +177,38 @@ func TestLimitsOfAKeyAreBounded(t *testing.T) {
 	named := func(i int) Limit { return Limit{Name: fmt.Sprint(i), Limit: 10, Per: day} }
 	k, other := newKey(t, named(0)), newKey(t, named(0))
 	for i := range 100 {
-		k.use(named(i)).allow(1, 9)
-		other.use(named(-i)).allow(1, 9)
+		k.use(named(i)).do(Charge, 1)
+		other.use(named(-i)).do(Charge, 1)
 	}
 	equal(t, "limits", len(k.Inspect(k.now, 0)), maxCells)
-	k.use(named(100 - maxCells)).has(9)
-	k.Merge(&other.Usage, k.now)
+	k.Merge(&other.Usage, Everything, Everything, k.now)
 	equal(t, "limits after a merge", len(k.Inspect(k.now, 0)), maxCells)
 }
 
 func TestWeights(t *testing.T) {
+	const top = Levels - 1
+	is := func(t *testing.T, what string, w Weight, level int, protected bool) {
+		t.Helper()
+		equal(t, what, []any{w.Level(), w.Protected()}, []any{level, protected})
+	}
 	forEachAlgorithm(t, func(t *testing.T, a Algorithm) {
-		l := Limit{Algorithm: a, Limit: 10, Per: time.Second}
-		k := newKey(t, l)
-		equal(t, "4 of 10", k.allow(4, 6).Weight, Light)
-		equal(t, "5 of 10", k.allow(1, 5).Weight, Heavy)
-		equal(t, "drained", k.after(2*time.Second).Weigh(k.now), Empty)
+		k := newKey(t, Limit{Algorithm: a, Limit: 10, Per: time.Hour})
+		is(t, "1 of 10", k.allow(1, 9).Weight, top-4, false)
+		is(t, "4 of 10", k.allow(3, 6).Weight, top-2, false)
+		is(t, "5 of 10", k.allow(1, 5).Weight, top-1, true)
+		is(t, "10 of 10", k.allow(5, 0).Weight, top, true)
+		is(t, "a debt", k.do(Charge, 5).Weight, top, true)
+		equal(t, "drained", k.after(2*time.Hour).Weigh(k.now), Empty)
 		k.Prune(k.now)
 		equal(t, "pruned", k.Usage, Usage{})
-		k.limits, _ = NewLimits([]Limit{l}, true)
-		equal(t, "strict", k.allow(1, 9).Weight, Kept)
+
+		brief := Limit{Algorithm: a, Limit: 1, Per: time.Minute}
+		is(t, "short-lived", k.use(brief).allow(1, 0).Weight, top, false)
+		k = newKey(t, brief)
+		k.limits, _ = NewLimits([]Limit{brief}, true)
+		is(t, "strict", k.allow(1, 0).Weight, top, true)
 	})
-	equal(t, "calendar", newKey(t, Limit{Limit: 10, Calendar: Day}).allow(1, 9).Weight, Kept)
+	is(t, "calendar", newKey(t, Limit{Limit: MaxAmount, Calendar: Day}).allow(1, MaxAmount-1).Weight, 0, true)
 }
 
 func TestInspect(t *testing.T) {

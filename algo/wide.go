@@ -50,4 +50,11 @@ func (w wide) sub(v wide) wide {
 
 func (w wide) less(v wide) bool { return w.hi < v.hi || w.hi == v.hi && w.lo < v.lo }
 
+func (w wide) min(v wide) wide {
+	if v.less(w) {
+		return v
+	}
+	return w
+}
+
 func (w wide) isZero() bool { return w.hi|w.lo == 0 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/weir/weir/algo"
 	"github.com/weir/weir/internal/core/store"
+	"github.com/weir/weir/internal/core/version"
 )
 
 // maxLimit keeps a comparison to a few seconds.
@@ -119,10 +120,10 @@ func admit(offered []time.Duration, limits *algo.Limits) (admitted []time.Durati
 	for _, at := range offered {
 		now := algo.Time{Mono: int64(at), Wall: int64(at)}
 		var d algo.Decision
-		if table.Apply(&d, store.NewKey("api", "203.0.113.9"), &call, now, nil); d.Allowed {
+		if table.Apply(&d, store.NewKey("api", "203.0.113.9"), &call, now, nil, version.Stamp{}); d.Allowed {
 			admitted = append(admitted, at)
 		}
-		bytes = max(bytes, memory.Used())
+		bytes = max(bytes, table.Bytes())
 	}
 	return admitted, bytes
 }

@@ -3,24 +3,19 @@ package store
 import (
 	"runtime"
 	"sync"
-	"sync/atomic"
 	"weak"
 
 	"github.com/weir/weir/algo"
 )
 
-// definitionBytes is the heap that it takes to keep track of a set of limits.
-const definitionBytes = 288
-
 // Definitions shares one copy of each set of limits that comes inline or from
 // another node, among all the keys that use it. It keeps none of them alive.
 type Definitions struct {
-	byEncoding  sync.Map // of weak.Pointer[algo.Limits]
-	used, young *atomic.Int64
+	byEncoding sync.Map // of weak.Pointer[algo.Limits]
 }
 
-// Definitions returns an empty cache that counts against the store's budget.
-func (s *Store) Definitions() *Definitions { return &Definitions{used: s.used, young: s.young} }
+// Definitions returns an empty cache. Limits count against the budget while keys use them.
+func (s *Store) Definitions() *Definitions { return new(Definitions) }
 
 // Get returns the limits that have the given encoding.
 func (d *Definitions) Get(encoded string) (*algo.Limits, error) {
@@ -33,37 +28,11 @@ func (d *Definitions) Get(encoded string) (*algo.Limits, error) {
 	if err != nil {
 		return nil, err
 	}
-	d.add(limits)
-	return limits, nil
-}
-
-// add keeps track of limits. A caller may give every key its own, and only the
-// collector knows whether any key has them. So they count from when they outlive
-// a collection, lest garbage evict live keys, until they are freed.
-func (d *Definitions) add(limits *algo.Limits) {
-	encoded, pointer, bytes := limits.Encoded(), weak.Make(limits), int64(definitionBytes+limits.Bytes())
+	encoded, pointer := limits.Encoded(), weak.Make(limits)
 	d.byEncoding.Store(encoded, pointer)
 	runtime.AddCleanup(limits, func(d *Definitions) { d.byEncoding.CompareAndDelete(encoded, pointer) }, d)
-	release := func(d *Definitions) { d.used.Add(-bytes) }
-	afterCollection(func() {
-		if pointer.Value() == nil {
-			return
-		}
-		d.young.Add(bytes)
-		d.used.Add(bytes)
-		afterCollection(func() {
-			// In one cleanup, so that freed limits never pass for old ones.
-			if survivor := pointer.Value(); survivor != nil {
-				runtime.AddCleanup(survivor, release, d)
-			} else {
-				release(d)
-			}
-			d.young.Add(-bytes)
-		})
-	})
+	return limits, nil
 }
-
-func afterCollection(f func()) { runtime.AddCleanup(new(*byte), func(f func()) { f() }, f) }
 
 // All returns the limits for each of a frame's definitions.
 func (d *Definitions) All(encoded []string) ([]*algo.Limits, error) {

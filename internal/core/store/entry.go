@@ -7,6 +7,7 @@ import (
 
 	"github.com/weir/weir/algo"
 	"github.com/weir/weir/api"
+	"github.com/weir/weir/internal/core/version"
 )
 
 const (
@@ -24,10 +25,6 @@ func (n name) textBytes() int { return 1 + len(n.policy) + len(n.key) }
 
 func (n name) appendText(buf []byte) []byte {
 	return append(append(append(buf, byte(len(n.policy))), n.policy...), n.key...)
-}
-
-func valid(text []byte) bool {
-	return len(text) > 0 && len(text) <= maxTextBytes && int(text[0]) < len(text)
 }
 
 // view reads a valid text without copying it.
@@ -60,17 +57,22 @@ func hashOf(policy, key string) uint32 {
 // in every check. So an entry comes only from newEntry, and is never copied.
 type entry struct {
 	usage algo.Usage
+	// stamp is that of the last write.
+	stamp version.Stamp
 	// unacked is the cost that the backup has not acknowledged. It saturates.
 	unacked uint32
 	// touched is the table's age when the entry was last used.
 	touched uint16
-	class   uint8
-	flags   uint8
+	class   class
 }
 
+// The flags of an entry. Below these is a bit for each Feed that has it waiting.
 const (
-	dirty uint8 = 1 << iota // in Table.changes
-	whole                   // the backup needs all of it, not a log's tail
+	marked   uint8 = 1 << (feeds + iota) // it is in Table.marks
+	doubtful                             // it was made while its policy had an eviction record
+	removed                              // it has left the table, though a feed may still have it
+
+	waiting = marked - 1
 )
 
 // withText is how an entry is allocated. Room is an array of bytes.
@@ -78,6 +80,7 @@ type withText[Room any] struct {
 	entry
 	hash   uint32
 	length uint16
+	flags  uint8
 	room   Room
 }
 
@@ -92,11 +95,11 @@ func shapeOf[Room any]() shape {
 	return shape{int(unsafe.Sizeof(withText[Room]{})), func() *entry { return &new(withText[Room]).entry }}
 }
 
-// shapes fill the allocator's size classes, from 64 bytes up.
+// shapes fill the allocator's size classes, from 80 bytes up.
 var shapes = [...]shape{
-	shapeOf[[10]byte](), shapeOf[[26]byte](), shapeOf[[42]byte](), shapeOf[[58]byte](), shapeOf[[74]byte](),
-	shapeOf[[90]byte](), shapeOf[[122]byte](), shapeOf[[170]byte](), shapeOf[[234]byte](), shapeOf[[330]byte](),
-	shapeOf[[458]byte](), shapeOf[[706]byte](), shapeOf[[962]byte](), shapeOf[[1346]byte](),
+	shapeOf[[17]byte](), shapeOf[[33]byte](), shapeOf[[49]byte](), shapeOf[[65]byte](), shapeOf[[81]byte](),
+	shapeOf[[113]byte](), shapeOf[[161]byte](), shapeOf[[225]byte](), shapeOf[[321]byte](), shapeOf[[449]byte](),
+	shapeOf[[697]byte](), shapeOf[[953]byte](), shapeOf[[1337]byte](),
 }
 
 func shapeFor(textBytes int) *shape {
@@ -115,6 +118,17 @@ func newEntry(key *Key) *entry {
 }
 
 func (e *entry) head() *withText[[1]byte] { return (*withText[[1]byte])(unsafe.Pointer(e)) }
+
+// is reports whether the entry has any of the flags.
+func (e *entry) is(flags uint8) bool { return e.head().flags&flags != 0 }
+
+func (e *entry) set(flags uint8, on bool) {
+	if e.head().flags &^= flags; on {
+		e.head().flags |= flags
+	}
+}
+
+func (e *entry) key() *Key { return &Key{e.name(), e.head().hash} }
 
 // text must not be changed, since names view it.
 func (e *entry) text() []byte {

@@ -1,53 +1,44 @@
-// Package store keeps keys' usage in memory, in LRU lists that share one
-// budget in bytes.
+// Package store keeps a node's replicas in memory, under one budget in bytes.
+//
+// A Table has one partition's keys, each with its usage, and its other records,
+// such as overrides. It tells the backup and the disk what has changed (feed.go),
+// adds up replicas that have counted apart (marks.go, merge.go), and gives up
+// keys when memory is full (ledger.go, evict.go).
+//
+// Lock order: a table, then the ledger. Nothing here holds two tables' locks.
 package store
 
 import (
-	"math/rand/v2"
+	"math"
 	"sync/atomic"
 
 	"github.com/weir/weir/algo"
 )
 
-// A table has one LRU list for each class of key, evicted in this order.
-const (
-	light = iota
-	kept
-	heavy
-	classes
-)
-
-func classOf(w algo.Weight) uint8 { return uint8(max(w, algo.Light) - algo.Light) }
-
-// reserveShare is the fraction of the budget that the lighter classes keep.
+// lightShare is the fraction of the budget that lightly used keys are sure of.
 // Without it, a store full of protected keys would evict each new key at once,
-// and no new key could ever reach its limit. Overrides may take as much.
-const reserveShare = 8
+// and no new key could ever reach its limit.
+const lightShare = 8
 
 // Store is the budget that a node's tables share.
 type Store struct {
-	budget int64
-	tables []*Table
+	budget   int64
+	tables   []*Table
+	deferred atomic.Bool
 
-	// used is apart from the store, so that what counts against it need not
-	// keep the tables alive.
-	used *atomic.Int64
-	// young is the part of used that is definitions counted at the last
-	// collection. The keys that had them may have been evicted since.
-	young     *atomic.Int64
-	byClass   [classes]atomic.Int64
-	overrides atomic.Int64
-	evicted   atomic.Uint64
+	used, protected atomic.Int64
+	ledger          ledger
+	byKind          [math.MaxUint8 + 1]atomic.Int64
+
+	evictedLive, evictedProtected atomic.Uint64
 }
 
 // New returns a store with a budget in bytes.
-func New(budget int64) *Store {
-	return &Store{budget: budget, used: new(atomic.Int64), young: new(atomic.Int64)}
-}
+func New(budget int64) *Store { return &Store{budget: budget} }
 
 // Add puts a table under the budget. Add all tables before using any.
 func (s *Store) Add(t *Table) {
-	t.store = s
+	t.store, t.id = s, len(s.tables)
 	s.tables = append(s.tables, t)
 }
 
@@ -57,73 +48,59 @@ func (s *Store) Budget() int64 { return s.budget }
 // Used returns the bytes in use.
 func (s *Store) Used() int64 { return s.used.Load() }
 
-// Evicted counts the keys that were evicted with usage left.
-func (s *Store) Evicted() uint64 { return s.evicted.Load() }
+// Protected returns the bytes that protected keys and records take.
+func (s *Store) Protected() int64 { return s.protected.Load() }
+
+// ProtectedRoom returns the bytes that Protected may reach before any of those
+// keys is evicted.
+func (s *Store) ProtectedRoom() int64 { return s.budget - s.budget/lightShare }
+
+// Evictions counts the keys that were evicted with usage left, and those of them
+// that were protected.
+func (s *Store) Evictions() (live, protected uint64) {
+	return s.evictedLive.Load(), s.evictedProtected.Load()
+}
+
+// Defer says whether the node has backups to give up. While it does, Trim spares
+// protected keys until the store is an eighth over its budget.
+func (s *Store) Defer(on bool) { s.deferred.Store(on) }
 
 // tight reports whether memory is scarce enough to drop a key as soon as it
 // has no usage left.
-func (s *Store) tight() bool { return s.used.Load() > s.budget-s.budget/reserveShare }
+func (s *Store) tight() bool { return s.Used() > s.ProtectedRoom() }
+
+func (s *Store) account(bytes int64, protected bool) {
+	if s.used.Add(bytes); protected {
+		s.protected.Add(bytes)
+	}
+}
 
 // Trim evicts until the store is within its budget. Call it after a write,
 // with no table locked.
 func (s *Store) Trim(now algo.Time) {
-	for s.used.Load() > s.budget {
-		if !s.evictOne(now) {
+	for s.Used() > s.budget {
+		if !s.evictSome(now) {
 			return
 		}
 	}
 }
 
-func (s *Store) evictOne(now algo.Time) bool {
-	first := heavy
-	for class := kept; class >= light; class-- {
-		if s.byClass[class].Load() > s.budget/reserveShare {
-			first = class
-		}
-	}
-	if first != light && s.mayFitAlready() {
+func (s *Store) evictSome(now algo.Time) bool {
+	used, protected := s.Used(), s.Protected()
+	crowded := protected > s.ProtectedRoom() && used-protected <= s.budget/lightShare
+	if crowded && s.deferred.Load() && used-s.budget <= s.budget/lightShare {
 		return false
 	}
-	for _, class := range [...]int{first, light, kept} {
-		if t := s.victim(class); t != nil {
-			t.Lock()
-			t.evict(class, now)
-			t.Unlock()
-			return true
-		}
+	table, c, length := s.ledger.victim(crowded)
+	if length == 0 && crowded {
+		table, c, length = s.ledger.victim(false) // records alone fill the protected room
 	}
-	return false
-}
-
-// mayFitAlready says to spare protected keys until the next collection has
-// shown how many definitions went with the light keys.
-func (s *Store) mayFitAlready() bool {
-	return s.byClass[kept].Load()+s.byClass[heavy].Load() <= s.budget/2 && s.used.Load()-s.young.Load() <= s.budget
-}
-
-// victim returns the longer of two random lists of a class. That keeps the
-// lists level, so that their oldest keys are about equally old.
-func (s *Store) victim(class int) *Table {
-	a, b := s.nonEmpty(class), s.nonEmpty(class)
-	if a == nil || b != nil && b.lengths[class].Load() > a.lengths[class].Load() {
-		return b
+	if length == 0 {
+		return false
 	}
-	return a
-}
-
-func (s *Store) nonEmpty(class int) *Table {
-	// A list right after a run of empty ones would be chosen too often by a
-	// scan, so draw afresh first.
-	for range 16 {
-		if t := s.tables[rand.IntN(len(s.tables))]; t.lengths[class].Load() > 0 {
-			return t
-		}
-	}
-	start := rand.IntN(len(s.tables))
-	for i := range s.tables {
-		if t := s.tables[(start+i)%len(s.tables)]; t.lengths[class].Load() > 0 {
-			return t
-		}
-	}
-	return nil
+	t := s.tables[table]
+	t.Lock()
+	defer t.Unlock()
+	t.evict(c, length, now)
+	return true
 }

@@ -5,64 +5,118 @@ import (
 	"sync/atomic"
 
 	"github.com/weir/weir/algo"
+	"github.com/weir/weir/internal/core/version"
 )
 
-// Table is one partition's keys. Its methods need its lock held, which also
-// guards whatever the caller keeps per partition.
+// Table is one replica of a partition. Its methods need its lock held, which
+// also guards whatever the caller keeps per partition.
 type Table struct {
-	// What every check reads comes first, to share a cache line with the lock.
+	// What every check reads comes first, to be near the lock.
 	sync.Mutex
-	overrides map[name]Override
-	// age advances with each sweep and each stretch of new keys. An entry goes
-	// to the front at most once per age: relinking on every check would cost more than
-	// the check.
+	// age advances with each sweep and each stretch of new keys. An entry goes to
+	// the front of its list at most once per age: doing so on every check would
+	// cost more than the check.
 	age uint16
-	// tracked says that there is a backup, so that changes are recorded.
-	tracked bool
+	// tracked has the bit of each Feed that is on.
+	tracked uint8
+	// staged says that the table is not under the budget.
+	staged bool
+	// cut is the last stamp given to Cut.
+	cut     version.Stamp
+	records []map[name]record // by kind; nil if there are none
 	index   index
 
-	lists   [classes]*list // nil where a class has none
-	changes []change
-	sent    []change
-	// changedOverrides has yet to be sent.
-	changedOverrides []name
+	feeds [feeds]feed
+	// sent is the keys with cost in the Take that the backup has yet to acknowledge.
+	sent []sentCost
+	// acked is the head of the last Take that it did acknowledge.
+	acked version.Stamp
+	marks map[*entry]marks
 
-	store    *Store
-	lengths  [classes]atomic.Int32 // read without the lock, to choose a victim
-	peaks    [classes]int32        // of the lists
-	stretch  int32                 // new keys since they last advanced the age
-	evicted  int32                 // since the last sweep
-	inserted int                   // new keys since the last sweep
-	blank    algo.Usage            // where a new key is decoded, to spare an allocation
+	store            *Store
+	id               int // in store.tables
+	length           atomic.Int32
+	bytes, protected int64
+	lists            []list
+	stretch          int32      // new keys since they last advanced the age
+	evicted          int32      // since the last sweep
+	inserted         int        // new keys since the last sweep
+	blank            algo.Usage // where a new key is decoded, to spare an allocation
 }
 
-// Apply runs a call on a key's usage, and fills in the zero Decision d. Unsafe
-// says that the answer must wait for the backup: the key's unacknowledged cost
-// is past its slack, or usage was given back.
-func (t *Table) Apply(d *algo.Decision, key *Key, call *algo.Call, now algo.Time, each []algo.Standing) (unsafe bool) {
-	// The backup may have usage that this table has not: the key was evicted
-	// here, or an earlier reset is still on its way. So a reset always goes there.
-	reset := call.Op == algo.Reset && t.tracked
+// Outcome is what a call's answer depends on, besides the decision.
+type Outcome struct {
+	// Wait says that the answer must wait for the backup: the key's unacknowledged
+	// cost is past its slack, or usage was given back.
+	Wait bool
+	// Doubtful says that the key's usage may have been evicted.
+	Doubtful bool
+}
+
+// Apply runs a call on a key's usage, and fills in the zero Decision d. If that
+// says Changed, the call was a write with the given stamp.
+func (t *Table) Apply(d *algo.Decision, key *Key, call *algo.Call, now algo.Time, each []algo.Standing, stamp version.Stamp) (out Outcome) {
+	// A reader may have usage that this table has not: the key was evicted here,
+	// or an earlier reset is still on its way. So a reset always goes to them.
+	reset := call.Op == algo.Reset
 	e := t.index.find(key)
 	if e == nil {
 		var usage algo.Usage
 		usage.ApplyTo(d, call, now, each)
-		if d.Changed = d.Changed || reset; !d.Changed || d.Weight == algo.Empty && !reset {
-			return false
+		out.Doubtful = t.hasEvicted(key.policy, now.Wall)
+		if !reset && (!d.Changed || d.Weight == algo.Empty) {
+			return out
 		}
 		e = t.insert(key, &usage, d.Weight)
-		return t.tracked && t.record(e, call, d.Allowed)
-	}
-	before := e.usage.Bytes()
-	e.usage.ApplyTo(d, call, now, each)
-	if e.touched != t.age && call.Op != algo.Peek {
-		t.touch(e)
+		e.set(doubtful, out.Doubtful)
+	} else {
+		if reset || !e.usage.Settled(call.Limits) {
+			t.applyNewLimits(d, e, call, now, each)
+		} else {
+			before := e.usage.Bytes()
+			e.usage.ApplyTo(d, call, now, each)
+			if grown := e.usage.Bytes() - before; grown != 0 || d.Changed && d.Weight > e.class.weight {
+				t.grew(e, grown, d.Weight)
+			}
+		}
+		if e.touched != t.age && call.Op != algo.Peek {
+			t.touch(e)
+		}
+		out.Doubtful = e.is(doubtful) && t.hasEvicted(key.policy, now.Wall)
 	}
 	if d.Changed = d.Changed || reset; !d.Changed {
-		return false
+		return out
 	}
-	t.changed(e, before, d.Weight)
-	return t.tracked && t.record(e, call, d.Allowed)
+	spent := int64(0)
+	if d.Allowed && (call.Op == algo.Check || call.Op == algo.Charge) {
+		spent = call.Cost
+	}
+	t.write(e, stamp, spent)
+	if spent == 0 {
+		t.giveBack(e, call, d.Refunded)
+	}
+	out.Wait = t.tracks(Backup) && (call.Op.Traits().AwaitsBackup || spent > 0 && e.overSlack(call.Limits))
+	return out
+}
+
+// applyNewLimits is for a call that may change which definitions a key has.
+func (t *Table) applyNewLimits(d *algo.Decision, e *entry, call *algo.Call, now algo.Time, each []algo.Standing) {
+	var room definitionRoom
+	before := e.footprint(&room)
+	e.usage.ApplyTo(d, call, now, each)
+	if d.Changed {
+		t.repost(e, &before, d.Weight)
+	}
+}
+
+// grew accounts for more bytes or a higher weight. A key gains weight at once,
+// but loses it only in a sweep, so that one near the edge of a level does not
+// change class with every check.
+func (t *Table) grew(e *entry, bytes int, w algo.Weight) {
+	var room definitionRoom
+	before := e.footprint(&room)
+	before.bytes -= bytes
+	t.repost(e, &before, max(w, e.class.weight))
 }
 
 // Inspect visits the usage of the keys that match, under the limits last
@@ -76,60 +130,77 @@ func (t *Table) Inspect(match func(key string) bool, visit func(policy, key stri
 }
 
 // Len returns the number of keys. It needs no lock.
-func (t *Table) Len() int {
-	return int(t.lengths[light].Load() + t.lengths[kept].Load() + t.lengths[heavy].Load())
-}
+func (t *Table) Len() int { return int(t.length.Load()) }
 
-// changed accounts for a change to an entry's usage. An entry gains protection
-// at once, but loses it only in a sweep, so that a key near the threshold does
-// not change lists with every check.
-func (t *Table) changed(e *entry, bytesBefore int, w algo.Weight) {
-	if grown := e.usage.Bytes() - bytesBefore; grown != 0 {
-		t.account(e.class, grown)
-	}
-	if class := classOf(w); class > e.class {
-		t.unlink(e)
-		t.link(e, class)
-	}
-}
+// Bytes returns what the table's keys and records take of the budget, without
+// the definitions, which tables share.
+func (t *Table) Bytes() int64 { return t.bytes }
+
+// Protected returns the part of Bytes that is protected keys and records.
+func (t *Table) Protected() int64 { return t.protected }
+
+// stretchShare makes a stretch of new keys so short that an active key goes to
+// the front of its list well before the list has turned over.
+const stretchShare = 8
 
 func (t *Table) insert(key *Key, usage *algo.Usage, w algo.Weight) *entry {
-	// Measured by the list that the key joins, which may be a small part of the
-	// table: an active key must go to its front well before it has turned over.
-	class := classOf(w)
-	t.inserted++
-	if t.stretch++; t.stretch > t.lengths[class].Load()/8 {
+	e := newEntry(key)
+	e.usage, e.class.weight = *usage, max(w, lightest)
+	t.index.add(e)
+	t.enter(e)
+	// A class that has no list yet may be a small part of the table.
+	length := t.length.Add(1) / stretchShare
+	if l := t.listOf(e.class); l != nil {
+		length = int32(l.lru.Len())
+	}
+	if t.stretch++; t.stretch > length/stretchShare {
 		t.age, t.stretch = t.age+1, 0
 	}
-	e := newEntry(key)
-	e.usage, e.touched = *usage, t.age
-	t.index.add(e)
-	t.link(e, class)
+	t.inserted++
+	e.touched = t.age
+	t.list(e)
 	return e
 }
 
+// remove drops an entry that is in no list.
 func (t *Table) remove(e *entry) {
-	t.unlink(e)
+	t.leave(e)
 	t.index.remove(e)
+	t.length.Add(-1)
+	t.setMarks(e, marks{})
+	if e.set(removed, true); e.is(waiting) {
+		t.boundFeeds()
+	}
 }
 
-func (t *Table) account(class uint8, bytes int) {
-	t.store.byClass[class].Add(int64(bytes))
-	t.store.used.Add(int64(bytes))
-}
-
-// Clear drops all that the table has.
+// Clear drops all that the table has, and stops tracking for the backup.
+// Tracking for the disk goes on, with no changes waiting.
 func (t *Table) Clear() {
-	t.Track(false)
-	var bytes [classes]int
-	t.index.each(func(e *entry) { bytes[e.class] += e.bytes() })
-	t.index = index{}
-	for class := range uint8(classes) {
-		t.account(class, -bytes[class])
-		t.lists[class] = nil
-		t.lengths[class].Store(0)
+	t.index.each(t.leave)
+	for id := range t.allRecords() {
+		t.dropRecord(id)
 	}
-	for n := range t.overrides {
-		t.dropOverride(n)
+	t.forget()
+}
+
+// forget empties the table, and leaves the store's accounts as they are.
+func (t *Table) forget() {
+	t.index, t.records, t.marks, t.lists = index{}, nil, nil, nil
+	t.feeds, t.sent, t.acked, t.cut = [feeds]feed{}, nil, version.Stamp{}, version.Stamp{}
+	t.tracked &^= Backup.bit()
+	t.bytes, t.protected, t.inserted, t.evicted = 0, 0, 0, 0
+	t.length.Store(0)
+}
+
+// Replace is Clear, and then takes all that a staged table has.
+func (t *Table) Replace(staged *Table) {
+	t.Clear()
+	t.index, t.marks, t.age = staged.index, staged.marks, staged.age
+	t.length.Store(staged.length.Load())
+	t.index.each(t.enter)
+	for id, r := range staged.allRecords() {
+		t.putRecord(id, r)
 	}
+	t.feeds = [feeds]feed{}
+	staged.forget()
 }

@@ -1,0 +1,54 @@
+package store
+
+import "cmp"
+
+// kind is the first byte of an encoded record. The disk holds these numbers, so
+// their meanings never change.
+type kind uint8
+
+const (
+	usageKindV1    kind = 1
+	overrideKindV1 kind = 2
+	usageKind      kind = 3
+	overrideKind   kind = 4
+	evictionKind   kind = 5
+)
+
+// rules is all that the store knows of a kind of record other than usage.
+type rules struct {
+	// merge joins two records that were written apart. Their order must not matter.
+	merge func(a, b record) record
+	// share is the fraction of the budget that the kind may take.
+	share int64
+	// dropsOldest says how a full share makes room. Otherwise a new record is refused.
+	dropsOldest bool
+	// tombstone, if set, reports whether a record is only kept to win merges.
+	// Such records are dropped early when their share is nearly full.
+	tombstone func(r record, wall int64) bool
+}
+
+// kinds has a row for each kind of record. Its accessors are in a file of its own.
+var kinds = map[kind]*rules{
+	overrideKind: {merge: laterSet, share: 8, tombstone: overrideHasEnded},
+	evictionKind: {merge: laterExpiry, share: 32},
+}
+
+// unknown carries the records of a newer release. Nothing here makes one, so its
+// share refuses none.
+var unknown = &rules{merge: laterSet, share: 1}
+
+func (k kind) rules() *rules { return cmp.Or(kinds[k], unknown) }
+
+func laterSet(a, b record) record {
+	if cmp.Or(cmp.Compare(a.set, b.set), cmp.Compare(a.expires, b.expires), cmp.Compare(a.value, b.value)) < 0 {
+		return b
+	}
+	return a
+}
+
+func laterExpiry(a, b record) record {
+	if a.expires < b.expires {
+		return b
+	}
+	return a
+}

@@ -1,0 +1,116 @@
+package store
+
+import (
+	"math"
+	"slices"
+
+	"github.com/weir/weir/algo"
+	"github.com/weir/weir/internal/core/version"
+)
+
+// mark is an earlier stamp of a key, and all the cost counted after it. A replica
+// that has the writes up to that stamp lacks at most that cost. Losing a mark
+// only makes a merge err on the high side.
+type mark struct {
+	stamp version.Stamp
+	cost  int64
+}
+
+// maxMarks is the most that a key keeps.
+const maxMarks = 3
+
+// marks is a key's marks, the newest first. Unused places have the zero stamp.
+// The last is for the cost that the backup has not acknowledged.
+//
+// Marks are outside the budget, so that a fault never causes eviction.
+type marks [maxMarks + 1]mark
+
+func (m *marks) all() []mark {
+	n := 0
+	for n < len(m) && m[n].stamp.Line != 0 {
+		n++
+	}
+	return m[:n]
+}
+
+// push adds a mark. Of two with one stamp, the lower cost is the closer bound.
+func (m *marks) push(newest mark) {
+	if i := slices.IndexFunc(m.all(), func(old mark) bool { return old.stamp == newest.stamp }); i >= 0 {
+		m[i].cost = min(m[i].cost, newest.cost)
+	} else if newest.stamp.Line != 0 {
+		copy(m[1:], m[:])
+		m[0] = newest
+	}
+}
+
+// add counts a cost, which is negative for one that is given back.
+func (m *marks) add(cost int64) {
+	for i := range m.all() {
+		m[i].cost = min(max(m[i].cost+cost, 0), algo.Everything)
+	}
+}
+
+func (t *Table) marksOf(e *entry) (m marks) {
+	if e.is(marked) {
+		m = t.marks[e]
+	}
+	return m
+}
+
+// allMarks is marksOf, with one more for what the backup has not acknowledged.
+func (t *Table) allMarks(e *entry) marks {
+	m := t.marksOf(e)
+	if e.unacked < math.MaxUint32 && (e.unacked > 0 || e.is(Backup.bit())) {
+		m.push(mark{t.acked, int64(e.unacked)})
+	}
+	return m
+}
+
+func (t *Table) setMarks(e *entry, m marks) {
+	if m[0].stamp.Line == 0 || e.is(removed) {
+		if e.is(marked) {
+			e.set(marked, false)
+			delete(t.marks, e)
+		}
+		return
+	}
+	if t.marks == nil {
+		t.marks = make(map[*entry]marks)
+	}
+	m[maxMarks] = mark{}
+	t.marks[e] = m
+	e.set(marked, true)
+}
+
+// Cut says that another replica has the writes up to head, and may be counting
+// apart from there. So the next write to each key leaves a mark, as it does anyway
+// when a new line begins.
+func (t *Table) Cut(head version.Stamp) { t.cut = head }
+
+// write stamps an entry that has changed and counted a cost, and feeds it.
+func (t *Table) write(e *entry, stamp version.Stamp, cost int64) {
+	old := e.stamp
+	parted := old.Line != 0 && (old.Line != stamp.Line || old.Line == t.cut.Line && old.Seq <= t.cut.Seq && old != stamp)
+	if e.stamp = stamp; parted || e.is(marked) {
+		m := t.marksOf(e)
+		if parted {
+			m.push(mark{stamp: old})
+		}
+		m.add(cost)
+		t.setMarks(e, m)
+	}
+	if t.tracked != 0 {
+		t.feed(e, cost)
+	}
+}
+
+// giveBack takes what a refund or a whole reset gave back off the marks.
+func (t *Table) giveBack(e *entry, call *algo.Call, refunded int64) {
+	if call.Op == algo.Reset && call.Name == "" {
+		refunded = algo.Everything
+		e.set(doubtful, false) // whatever was evicted is forgiven too
+	}
+	m := t.marksOf(e)
+	m.add(-refunded)
+	t.setMarks(e, m)
+}
