@@ -16,4 +16,4 @@ plugins:
       # A pooled message has ResetVT, which keeps its slices and their elements
       # for the next use. The messages of the streams need that.
       - pool=github.com/weir/weir/proto/weir/v1.Stream*
-      - pool=github.com/weir/weir/proto/weir/peer/v1.*
+      - pool=github.com/weir/weir/proto/weir/peer/v2.*

@@ -8,7 +8,7 @@ import (
 	"github.com/weir/weir/algo"
 	"github.com/weir/weir/internal/core/custody"
 	"github.com/weir/weir/internal/core/store"
-	pb "github.com/weir/weir/proto/weir/peer/v1"
+	pb "github.com/weir/weir/proto/weir/peer/v2"
 )
 
 func marshal(t testing.TB, m interface{ MarshalVT() ([]byte, error) }) []byte {

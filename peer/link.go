@@ -14,6 +14,7 @@ import (
 	"github.com/weir/weir/cluster"
 	"github.com/weir/weir/internal/core/custody"
 	"github.com/weir/weir/internal/rpc/stream"
+	pb "github.com/weir/weir/proto/weir/peer/v2"
 )
 
 // Beat is the period of heartbeats, and of a node's ticks.
@@ -30,22 +31,27 @@ const (
 	// frameTicks is how long a frame may take, with the largest partition in it.
 	frameTicks = 100
 
-	// A restarted node that was given no one to join waits to be called. These
-	// bounds on the pause between connections must fit into that wait.
-	minRedial = 20 * time.Millisecond
-	maxRedial = 250 * time.Millisecond
+	// The pause between connections grows to maxRedial, which is within the time
+	// that a restarted node waits to be called. After lostTicks it is lostRedial.
+	minRedial  = 20 * time.Millisecond
+	maxRedial  = 250 * time.Millisecond
+	lostTicks  = 300
+	lostRedial = 2 * time.Second
 )
 
 // Dialer is what a node's links have in common.
 type Dialer struct {
-	Self        cluster.Member
+	// Hello is what each link says, with its own To.
+	Hello       Hello
 	Credentials credentials.TransportCredentials
 	Dial        func(ctx context.Context, addr string) (net.Conn, error)
 	// Changed is called when a link's State has. It must not block.
 	Changed func()
+	// MaxInFlight bounds the operations on their way to one member.
+	MaxInFlight int
 }
 
-// Link is this node's connection to one boot of another, redialled for ever.
+// Link is this node's connection to one boot of another, redialled until Close.
 type Link struct {
 	dialer *Dialer
 	to     cluster.Member
@@ -54,18 +60,24 @@ type Link struct {
 	open   atomic.Pointer[session] // nil while there is none
 	// refused says that the last dial found no one listening.
 	refused atomic.Bool
+	due     chan struct{} // a heartbeat is to be sent
 
 	mu     sync.Mutex
 	state  State
 	hangUp context.CancelFunc // ends the current connection
 	waited int                // ticks that it has gone unanswered
+	pace   Pace
+	have   uint64 // the version of the member's report
+	grace  int    // ticks for which the heartbeat that is out may still go unanswered
 }
 
 // State is what a link knows of its member.
 type State struct {
 	// Report is the member's latest, or nil if it is silent.
-	Report *custody.Report
-	// Missed counts the ticks since it last answered, or since the link began.
+	Report *Report
+	// Last is its latest even so, or nil if it has never answered.
+	Last *Report
+	// Missed counts the ticks for which an answer is overdue.
 	Missed int
 	// Tried says that a first connection has succeeded or failed.
 	Tried bool
@@ -74,7 +86,7 @@ type State struct {
 // Link starts a link to a member.
 func (d *Dialer) Link(to cluster.Member) *Link {
 	ctx, stop := context.WithCancel(context.Background())
-	l := &Link{dialer: d, to: to, stop: stop, done: make(chan struct{}), hangUp: func() {}}
+	l := &Link{dialer: d, to: to, stop: stop, done: make(chan struct{}), due: make(chan struct{}, 1), hangUp: func() {}, pace: Pace{Beats: 1}}
 	go l.run(ctx)
 	return l
 }
@@ -96,12 +108,21 @@ func (l *Link) Close() {
 }
 
 // Tick counts one of the node's ticks, and expires operations due by it.
-func (l *Link) Tick(tick int64) {
+func (l *Link) Tick(tick int64, pace Pace) {
 	if s := l.open.Load(); s != nil {
 		s.tick(tick)
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	if l.pace = pace; l.grace >= pace.Beats {
+		l.grace = 0
+		l.beat() // in place of the slow one that is out
+		return
+	}
+	if l.grace > 0 {
+		l.grace--
+		return
+	}
 	l.state.Missed++
 	l.waited++
 	if l.state.Missed == SilentTicks && l.state.Report != nil || l.waited == connectTicks {
@@ -128,7 +149,7 @@ func (l *Link) Connected() bool { return l.open.Load() != nil }
 
 // Replicate sends a frame and fills in a receipt for each transfer. It fails
 // if the member falls silent. Only one goroutine may call it.
-func (l *Link) Replicate(f *Frame, receipts []Receipt) error {
+func (l *Link) Replicate(f *Frame, receipts []custody.Receipt) error {
 	s := l.open.Load()
 	if s == nil {
 		return stream.ErrUnsent
@@ -142,7 +163,25 @@ func (l *Link) Ask(ctx context.Context, question []byte) ([]byte, error) {
 	if s == nil {
 		return nil, stream.ErrUnsent
 	}
-	return s.ask(ctx, question)
+	ctx, done := s.call(ctx)
+	defer done()
+	reply, err := s.client.Ask(ctx, &pb.Text{Json: question})
+	return reply.GetJson(), err
+}
+
+// Copy is Handler.Copy at the member.
+func (l *Link) Copy(ctx context.Context, partition int, block []byte) ([]byte, Status) {
+	s := l.open.Load()
+	if s == nil {
+		return nil, Moved
+	}
+	ctx, done := s.call(ctx)
+	defer done()
+	reply, err := s.client.Copy(ctx, &pb.CopyRequest{Partition: uint32(partition), Block: block})
+	if err != nil {
+		return nil, Unknown
+	}
+	return reply.Block, Status(min(reply.Status, uint32(Unsupported)))
 }
 
 func (l *Link) run(ctx context.Context) {
@@ -151,11 +190,10 @@ func (l *Link) run(ctx context.Context) {
 		began := time.Now()
 		replaced := status.Code(l.connect(ctx)) == codes.FailedPrecondition
 		l.ended(replaced || l.refused.Swap(false))
-		if replaced {
-			return
-		}
-		if l.State().Report != nil && time.Since(began) > maxRedial {
+		if state := l.State(); state.Report != nil && time.Since(began) > maxRedial {
 			pause = minRedial
+		} else if replaced || state.Missed > lostTicks {
+			pause = lostRedial
 		}
 		select {
 		case <-ctx.Done():
@@ -171,13 +209,21 @@ func (l *Link) began(hangUp context.CancelFunc) {
 	l.hangUp, l.waited = hangUp, 0
 }
 
-func (l *Link) heard(report *custody.Report) {
+func (l *Link) heard(report *Report) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.state.Report != report {
 		l.dialer.Changed()
 	}
-	l.state, l.waited = State{Report: report, Tried: true}, 0
+	l.state, l.waited, l.have = State{Report: report, Last: report, Tried: true}, 0, report.Version
+	l.beat()
+}
+
+func (l *Link) beat() {
+	select {
+	case l.due <- struct{}{}:
+	default:
+	}
 }
 
 // ended notes the end of a connection. If no one listens at the address, or
@@ -188,7 +234,7 @@ func (l *Link) ended(dead bool) {
 	if dead && l.state.Missed < SilentTicks || !l.state.Tried {
 		l.dialer.Changed()
 	}
-	l.state.Tried = true
+	l.state.Tried, l.grace = true, 0
 	if dead {
 		l.state.Report, l.state.Missed = nil, max(l.state.Missed, SilentTicks)
 	}

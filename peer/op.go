@@ -11,7 +11,7 @@ import (
 	"github.com/weir/weir/api"
 	"github.com/weir/weir/internal/core/custody"
 	"github.com/weir/weir/internal/core/store"
-	pb "github.com/weir/weir/proto/weir/peer/v1"
+	pb "github.com/weir/weir/proto/weir/peer/v2"
 )
 
 // Op is an operation on one key. It carries its limits, so that the holder
@@ -42,8 +42,10 @@ const (
 	Unreachable
 	// Unknown means that it may or may not count.
 	Unknown
-	// Full means that there is no room for another override.
+	// Full means that it was not, for lack of memory.
 	Full
+	// Unsupported means that it was not, since some member's release lacks it.
+	Unsupported
 )
 
 // Answer is the outcome of an Op. Its figures are valid if Status is Done.
@@ -111,9 +113,9 @@ func (e *opsEncoder) define(limits *algo.Limits) uint32 {
 }
 
 // decodeOp overwrites op, keeping its policy's name if that is the same.
-func decodeOp(op *Op, m *pb.Op, definitions []*algo.Limits) error {
+func decodeOp(op *Op, m *pb.Op, definitions []*algo.Limits) (ok bool) {
 	if len(m.Policy) > store.MaxPolicyBytes || len(m.Key) > api.MaxKeyBytes {
-		return errMalformed
+		return false
 	}
 	if op.Policy != string(m.Policy) {
 		op.Policy = string(m.Policy)
@@ -121,14 +123,14 @@ func decodeOp(op *Op, m *pb.Op, definitions []*algo.Limits) error {
 	*op = Op{Policy: op.Policy, Key: string(m.Key), Detail: m.Detail, FailClosed: m.FailClosed, Relay: m.Relay}
 	if m.Override != nil {
 		op.Override = &store.Override{Allow: m.Override.Allow, Until: m.Override.Until}
-		return nil
+		return true
 	}
-	if m.Op >= uint32(algo.Ops) || m.Op == uint32(algo.Override) || uint64(m.Limits) >= uint64(len(definitions)) || m.StartsOn > 31 ||
+	if m.Op >= uint32(algo.Ops) || m.Op == uint32(algo.Override) || uint64(m.Limits) >= uint64(len(definitions)) || definitions[m.Limits] == nil || m.StartsOn > 31 ||
 		m.Cost < 0 || m.Cost > algo.MaxAmount || m.Cost == 0 && algo.Op(m.Op).Traits().Decides {
-		return errMalformed
+		return false
 	}
 	op.Call = algo.Call{Op: algo.Op(m.Op), Limits: definitions[m.Limits], Cost: m.Cost, At: m.At, Name: m.Name, StartsOn: int(m.StartsOn)}
-	return nil
+	return true
 }
 
 func encodeAnswer(m *pb.Answer, id uint64, a *Answer) {
@@ -147,7 +149,7 @@ func encodeAnswer(m *pb.Answer, id uint64, a *Answer) {
 
 func decodeAnswer(m *pb.Answer) Answer {
 	a := Answer{
-		Status: Status(min(m.Status, uint32(Full))), At: m.At,
+		Status: Status(min(m.Status, uint32(Unsupported))), At: m.At,
 		Charged: m.Charged, Degraded: m.Degraded, Blocked: m.Blocked,
 		Seen: epoch(m.Count, m.Holder),
 	}

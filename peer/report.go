@@ -3,45 +3,97 @@ package peer
 import (
 	"github.com/weir/weir/cluster"
 	"github.com/weir/weir/internal/core/custody"
-	pb "github.com/weir/weir/proto/weir/peer/v1"
+	pb "github.com/weir/weir/proto/weir/peer/v2"
 )
 
-// EncodeMember returns a member as a message.
-func EncodeMember(m cluster.Member) *pb.Member {
-	return &pb.Member{Id: m.ID, Name: m.Name, Gossip: m.Gossip, Peer: m.Peer, Api: m.API}
+// Hello opens a link.
+type Hello struct {
+	// To is the member as the caller knows it, which may be an earlier boot.
+	From, To  cluster.Member
+	Cluster   string
+	Stateless bool
 }
 
-// DecodeMember is the inverse of EncodeMember.
-func DecodeMember(m *pb.Member) cluster.Member {
-	return cluster.Member{ID: m.GetId(), Name: m.GetName(), Gossip: m.GetGossip(), Peer: m.GetPeer(), API: m.GetApi()}
+// Report is the answer to a heartbeat. It is immutable.
+type Report struct {
+	// Version rises with each change.
+	Version uint64
+	Custody *custody.Report
+	// Departed lists the members that nobody need wait for, for those who missed
+	// their going.
+	Departed []Departure
+	// Policies is the fingerprint of the node's policies.
+	Policies string
 }
 
-func encodeReport(r *custody.Report) *pb.Report {
-	m := &pb.Report{Version: r.Version, Phase: uint32(r.Phase), Ring: r.Ring, Parts: make([]*pb.Part, len(r.Parts))}
-	for _, id := range r.Hears {
+// Departure is a node's last boot.
+type Departure struct {
+	Node uint64 `json:"node"`
+	Boot uint64 `json:"boot"`
+}
+
+func encodeHello(h Hello) *pb.Hello {
+	return &pb.Hello{From: encodeMember(h.From), To: encodeMember(h.To), Cluster: h.Cluster, Stateless: h.Stateless}
+}
+
+func decodeHello(m *pb.Hello) Hello {
+	return Hello{decodeMember(m.GetFrom()), decodeMember(m.GetTo()), m.GetCluster(), m.GetStateless()}
+}
+
+func encodeMember(m cluster.Member) *pb.Member {
+	return &pb.Member{Id: m.ID, Node: m.Node, Name: m.Name, Zone: m.Zone, Memory: m.Memory, Features: m.Features, Gossip: m.Gossip, Peer: m.Peer, Api: m.API}
+}
+
+func decodeMember(m *pb.Member) cluster.Member {
+	return cluster.Member{
+		ID: m.GetId(), Node: m.GetNode(), Name: m.GetName(), Zone: m.GetZone(), Memory: m.GetMemory(), Features: m.GetFeatures(),
+		Gossip: m.GetGossip(), Peer: m.GetPeer(), API: m.GetApi(),
+	}
+}
+
+func encodeReport(r *Report) *pb.Report {
+	c := r.Custody
+	m := &pb.Report{
+		Version: r.Version, Policies: r.Policies, Phase: uint32(c.Phase), Room: uint32(c.Room), Restarted: c.Restarted,
+		Ring: c.Ring, Parts: make([]*pb.Part, len(c.Parts)),
+	}
+	for _, id := range c.Hears {
 		m.Hears = append(m.Hears, uint64(id))
 	}
-	parts := make([]pb.Part, len(r.Parts))
-	for i, p := range r.Parts {
-		parts[i] = pb.Part{Index: uint32(p.Index), Role: uint32(p.Role), Count: p.Epoch.Count, Holder: uint64(p.Epoch.Holder), Seq: p.Seq}
+	for _, d := range r.Departed {
+		m.Departed = append(m.Departed, d.Node, d.Boot)
+	}
+	parts := make([]pb.Part, len(c.Parts))
+	for i, p := range c.Parts {
+		parts[i] = pb.Part{
+			Index: uint32(p.Index), Role: uint32(p.Role), Count: p.Epoch.Count, Holder: uint64(p.Epoch.Holder),
+			Leftover: p.Leftover, Recovering: p.Recovering, Head: word(p.Head),
+		}
 		m.Parts[i] = &parts[i]
 	}
 	return m
 }
 
-func decodeReport(m *pb.Report) (*custody.Report, error) {
-	if m.Phase > uint32(custody.Leaving) {
+func decodeReport(m *pb.Report) (*Report, error) {
+	if m.Phase > uint32(custody.Leaving) || m.Room > uint32(custody.RoomForBackups) || len(m.Departed)%2 != 0 {
 		return nil, errMalformed
 	}
-	r := &custody.Report{Version: m.Version, Phase: custody.Phase(m.Phase), Ring: m.Ring, Parts: make([]custody.Part, len(m.Parts))}
+	c := &custody.Report{Phase: custody.Phase(m.Phase), Room: custody.Room(m.Room), Restarted: m.Restarted, Ring: m.Ring, Parts: make([]custody.Part, len(m.Parts))}
+	r := &Report{Version: m.Version, Custody: c, Policies: m.Policies}
 	for _, id := range m.Hears {
-		r.Hears = append(r.Hears, custody.ID(id))
+		c.Hears = append(c.Hears, custody.ID(id))
+	}
+	for pairs := m.Departed; len(pairs) > 0; pairs = pairs[2:] {
+		r.Departed = append(r.Departed, Departure{pairs[0], pairs[1]})
 	}
 	for i, p := range m.Parts {
 		if p.Role > uint32(custody.Holding) || p.Count > maxCount {
 			return nil, errMalformed
 		}
-		r.Parts[i] = custody.Part{Index: int(p.Index), Role: custody.Role(p.Role), Epoch: epoch(p.Count, p.Holder), Seq: p.Seq}
+		c.Parts[i] = custody.Part{
+			Index: int(p.Index), Role: custody.Role(p.Role), Epoch: epoch(p.Count, p.Holder),
+			Leftover: p.Leftover, Recovering: p.Recovering, Head: stamp(p.Head),
+		}
 	}
 	return r, nil
 }

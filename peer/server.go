@@ -13,27 +13,33 @@ import (
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 
+	"github.com/weir/weir/algo"
 	"github.com/weir/weir/cluster"
 	"github.com/weir/weir/internal/core/custody"
 	"github.com/weir/weir/internal/core/store"
 	"github.com/weir/weir/internal/rpc/codec"
 	"github.com/weir/weir/internal/rpc/stream"
-	pb "github.com/weir/weir/proto/weir/peer/v1"
+	pb "github.com/weir/weir/proto/weir/peer/v2"
 )
 
 // Handler is the node behind a server.
 type Handler interface {
-	// Greet says that a member has connected.
-	Greet(from cluster.Member)
+	// Greet says that a node has connected, and reports whether it may go on.
+	Greet(Hello) bool
+	// Hurry says that a member has traffic.
+	Hurry()
 	// Report returns the node's report, and a channel that is closed once there
 	// is a newer one.
-	Report() (*custody.Report, <-chan struct{})
+	Report() (*Report, <-chan struct{})
 	// Serve is a stream.Handler. It must not keep op.
 	Serve(op *Op) (Answer, func() Answer)
 	// Receive applies a frame, and fills in a receipt for each transfer.
-	Receive(from custody.ID, f *Frame, receipts []Receipt) error
+	Receive(from custody.ID, f *Frame, receipts []custody.Receipt) error
 	// Answer replies to an operator's question.
 	Answer(question []byte) ([]byte, error)
+	// Copy returns an encoded Block of a partition that the node holds or, given
+	// one, merges it.
+	Copy(ctx context.Context, partition int, block []byte) ([]byte, Status)
 }
 
 // ServerConfig describes the node behind a server.
@@ -52,7 +58,7 @@ func NewServer(cfg ServerConfig) *grpc.Server {
 		grpc.MaxRecvMsgSize(maxMessage), grpc.MaxConcurrentStreams(16), grpc.ConnectionTimeout(connectTicks*Beat),
 		grpc.StaticStreamWindowSize(window), grpc.StaticConnWindowSize(window),
 		// Heartbeats keep a live connection busy; this reaps those of the vanished.
-		grpc.KeepaliveParams(keepalive.ServerParameters{Time: 15 * time.Second, Timeout: 15 * time.Second, MaxConnectionIdle: time.Minute}))
+		grpc.KeepaliveParams(keepalive.ServerParameters{Time: time.Minute, Timeout: 15 * time.Second, MaxConnectionIdle: time.Minute}))
 	pb.RegisterPeerServer(s, &server{ServerConfig: cfg})
 	return s
 }
@@ -72,49 +78,16 @@ func header(ctx context.Context, name string) uint64 {
 
 func (s *server) meant(ctx context.Context) bool { return header(ctx, toHeader) == s.Self.ID }
 
-func (s *server) Watch(watch pb.Peer_WatchServer) error {
-	ping, err := watch.Recv()
-	if err != nil {
-		return err
-	}
-	// A call for an earlier boot of this name is how a restarted node finds its
-	// cluster. A call for another name is from a stranger at a reused address.
-	if from := DecodeMember(ping.From); from.ID != 0 && ping.ToName == s.Self.Name {
-		s.Handler.Greet(from)
-	}
-	if !s.meant(watch.Context()) {
-		return errReplaced
-	}
-	timer := time.NewTimer(Beat)
-	defer timer.Stop()
-	for err == nil {
-		if err = watch.Send(s.pong(watch.Context(), ping.Have, timer)); err == nil {
-			ping, err = watch.Recv()
-		}
-	}
-	return err
-}
-
-func (s *server) pong(ctx context.Context, have uint64, timer *time.Timer) *pb.Pong {
-	report, newer := s.Handler.Report()
-	if report.Version == have {
-		timer.Reset(Beat)
-		select {
-		case <-newer:
-			report, _ = s.Handler.Report()
-		case <-timer.C:
-			return new(pb.Pong)
-		case <-ctx.Done():
-		}
-	}
-	return &pb.Pong{Report: encodeReport(report)}
-}
-
 func (s *server) Forward(ops pb.Peer_ForwardServer) error {
 	if !s.meant(ops.Context()) {
 		return errReplaced
 	}
-	return stream.Serve(&serverWire{stream: ops, definitions: s.Definitions}, s.Handler.Serve)
+	return stream.Serve(&serverWire{stream: ops, definitions: s.Definitions}, func(op *Op) (Answer, func() Answer) {
+		if op == nil {
+			return Answer{Status: Unsupported}, nil
+		}
+		return s.Handler.Serve(op)
+	})
 }
 
 func (s *server) Replicate(frames pb.Peer_ReplicateServer) error {
@@ -126,13 +99,13 @@ func (s *server) Replicate(frames pb.Peer_ReplicateServer) error {
 	var (
 		m        pb.Frame
 		frame    Frame
-		receipts []Receipt
+		receipts []custody.Receipt
 	)
 	for {
 		if err := frames.RecvMsg(&m); err != nil {
 			return err
 		}
-		if err := frame.Decode(&m, s.Partitions); err != nil {
+		if err := frame.decode(&m, s.Partitions); err != nil {
 			return err
 		}
 		receipts = slices.Grow(receipts[:0], len(frame.Transfers))[:len(frame.Transfers)]
@@ -155,6 +128,17 @@ func (s *server) Ask(ctx context.Context, question *pb.Text) (*pb.Text, error) {
 	return &pb.Text{Json: reply}, err
 }
 
+func (s *server) Copy(ctx context.Context, req *pb.CopyRequest) (*pb.CopyReply, error) {
+	if !s.meant(ctx) {
+		return nil, errReplaced
+	}
+	if req.Partition >= uint32(s.Partitions) {
+		return nil, errMalformed
+	}
+	block, outcome := s.Handler.Copy(ctx, int(req.Partition), req.Block)
+	return &pb.CopyReply{Status: uint32(outcome), Block: block}, nil
+}
+
 // release readies a frame for reuse, but lets go of the room that a whole
 // partition took.
 func release(m *pb.Frame) {
@@ -170,26 +154,27 @@ type serverWire struct {
 	stream      pb.Peer_ForwardServer
 	definitions *store.Definitions
 	ops         pb.Ops
-	encoded     []string
 	op          Op
 	answers     pb.Answers
 }
 
+// Recv passes on nil for an operation that this release cannot read. It may be
+// from a newer one, so the others and the stream go on.
 func (w *serverWire) Recv(each func(*Op)) error {
 	w.ops.ResetVT()
 	if err := w.stream.RecvMsg(&w.ops); err != nil {
 		return err
 	}
-	w.encoded = texts(w.encoded[:0], w.ops.Definitions)
-	definitions, err := w.definitions.All(w.encoded)
-	if err != nil {
-		return err
+	definitions := make([]*algo.Limits, len(w.ops.Definitions))
+	for i, encoded := range w.ops.Definitions {
+		definitions[i], _ = w.definitions.Get(string(encoded)) // nil if it fails
 	}
 	for _, m := range w.ops.Ops {
-		if err := decodeOp(&w.op, m, definitions); err != nil {
-			return err
+		if decodeOp(&w.op, m, definitions) {
+			each(&w.op)
+		} else {
+			each(nil)
 		}
-		each(&w.op)
 	}
 	return nil
 }

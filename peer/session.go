@@ -16,15 +16,13 @@ import (
 	"github.com/weir/weir/internal/core/custody"
 	"github.com/weir/weir/internal/rpc/codec"
 	"github.com/weir/weir/internal/rpc/stream"
-	pb "github.com/weir/weir/proto/weir/peer/v1"
+	pb "github.com/weir/weir/proto/weir/peer/v2"
 )
 
 const (
 	toHeader   = "weir-to"
 	fromHeader = "weir-from"
 
-	// maxInFlight bounds the operations on their way to one member.
-	maxInFlight = 1 << 14
 	// A partition travels in one message, whatever its size.
 	maxMessage = math.MaxInt32
 	// A fixed window spares the pings by which gRPC would size it.
@@ -47,8 +45,8 @@ type session struct {
 // connect runs one connection until it fails or is hung up.
 func (l *Link) connect(ctx context.Context) error {
 	ctx, hangUp := context.WithCancel(ctx)
-	var forwarder sync.WaitGroup
-	defer forwarder.Wait()
+	var workers sync.WaitGroup
+	defer workers.Wait()
 	defer hangUp()
 	l.began(hangUp)
 
@@ -63,13 +61,16 @@ func (l *Link) connect(ctx context.Context) error {
 	defer conn.Close()
 	client := pb.NewPeerClient(conn)
 	ctx = metadata.AppendToOutgoingContext(ctx,
-		toHeader, strconv.FormatUint(l.to.ID, 10), fromHeader, strconv.FormatUint(l.dialer.Self.ID, 10))
+		toHeader, strconv.FormatUint(l.to.ID, 10), fromHeader, strconv.FormatUint(l.dialer.Hello.From.ID, 10))
 
 	watch, err := client.Watch(ctx)
 	if err != nil {
 		return err
 	}
-	report, err := beat(watch, &pb.Ping{From: EncodeMember(l.dialer.Self), ToName: l.to.Name}, nil)
+	hello := l.dialer.Hello
+	hello.To = l.to
+	_ = watch.Send(&pb.Ping{Hello: encodeHello(hello)}) // Recv says why a stream ended
+	report, err := nextReport(watch, nil)
 	if err != nil {
 		return err
 	}
@@ -78,14 +79,15 @@ func (l *Link) connect(ctx context.Context) error {
 	if err := errors.Join(opsErr, framesErr); err != nil {
 		return err
 	}
-	s := &session{life: ctx, client: client, hangUp: hangUp, caller: stream.NewCaller[Op, Answer](maxInFlight), frames: frames}
-	forwarder.Go(func() { _ = s.caller.Run(&callerWire{stream: ops}, hangUp) })
+	s := &session{life: ctx, client: client, hangUp: hangUp, caller: stream.NewCaller[Op, Answer](l.dialer.MaxInFlight), frames: frames}
+	workers.Go(func() { _ = s.caller.Run(&callerWire{stream: ops}, hangUp) })
+	workers.Go(func() { l.ping(ctx, watch) })
 	l.open.Store(s)
 	defer l.open.Store(nil)
 
 	for err == nil {
 		l.heard(report)
-		report, err = beat(watch, &pb.Ping{Have: report.Version}, report)
+		report, err = nextReport(watch, report)
 	}
 	return err
 }
@@ -102,29 +104,14 @@ func (l *Link) dial(ctx context.Context, addr string) (net.Conn, error) {
 	return conn, err
 }
 
-// beat makes one round trip, and returns the member's current report.
-func beat(watch pb.Peer_WatchClient, ping *pb.Ping, have *custody.Report) (*custody.Report, error) {
-	_ = watch.Send(ping) // Recv says why a stream ended
-	pong, err := watch.Recv()
-	switch {
-	case err != nil:
-		return nil, err
-	case pong.Report != nil:
-		return decodeReport(pong.Report)
-	case have == nil:
-		return nil, errMalformed
-	}
-	return have, nil
-}
-
-func (s *session) replicate(f *Frame, receipts []Receipt) (err error) {
+func (s *session) replicate(f *Frame, receipts []custody.Receipt) (err error) {
 	s.patience.Store(frameTicks)
 	defer func() {
 		if s.patience.Store(0); err != nil {
 			s.hangUp()
 		}
 	}()
-	f.Encode(&s.frame)
+	f.encode(&s.frame)
 	err = s.frames.Send(&s.frame)
 	for _, t := range s.frame.Transfers {
 		t.Records = nil // they are the caller's, and may be large
@@ -149,12 +136,11 @@ func (s *session) tick(tick int64) {
 	}
 }
 
-func (s *session) ask(ctx context.Context, question []byte) ([]byte, error) {
+// call returns a context for one call, which ends with ctx or with the session.
+func (s *session) call(ctx context.Context) (context.Context, func()) {
 	call, cancel := context.WithCancel(s.life)
-	defer cancel()
-	defer context.AfterFunc(ctx, cancel)()
-	reply, err := s.client.Ask(call, &pb.Text{Json: question})
-	return reply.GetJson(), err
+	stop := context.AfterFunc(ctx, cancel)
+	return call, func() { stop(); cancel() }
 }
 
 type callerWire struct {

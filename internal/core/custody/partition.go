@@ -1,133 +1,215 @@
 package custody
 
-// Role is what a node has of a partition.
+import "github.com/weir/weir/internal/core/version"
+
+// Role is what a node's main replica of a partition is for.
 type Role uint8
 
 // The roles, in rising order of their right to the partition.
 const (
-	// Empty is no copy at all.
+	// Empty is no replica at all.
 	Empty Role = iota
-	// Stored is a copy read from a snapshot.
+	// Stored is a replica read from the disk at the start.
 	Stored
-	// Copy is the backup's copy or, once its epoch has passed, a leftover.
-	Copy
-	// Giving is a holder that has frozen the partition and offered it to its
-	// backup. It decides nothing until it knows whether the backup took it.
+	// Replica is the backup's or, once its epoch has passed, a leftover.
+	Replica
+	// Giving is a holder that has offered the partition to its backup. It decides
+	// nothing until it knows whether the backup took it.
 	Giving
 	// Holding is the holder.
 	Holding
 )
 
-// Partition is one node's custody of one partition.
-//
-// Invariant: Role is Holding or Giving exactly when Seen names this node, and
-// then Stamp.Epoch is Seen.
+// Partition is one node's custody of one partition. It is not safe for
+// concurrent use.
 type Partition struct {
-	Seen    Epoch // the highest epoch known; it never falls
-	Stamp   Stamp
-	Sources Sources
+	role     Role
+	stopped  bool   // the node is shutting down
+	isolated Access // what the node's isolation does to answers
+	loss     Loss
+	// backup is the one node that the holder replicates to. While there is one,
+	// the slack rule applies.
+	backup ID
+	queued bool // answers wait for the next transfer
+	woken  Wake // the last call for Next, until Next comes
+	// out is the transfer that has no receipt yet. There is one at a time.
+	out      flight
+	replicas [Slots]replica
 
-	// Backup is the one node that the holder replicates to. While there is
-	// one, the slack rule applies.
-	Backup ID
-	sent   uint64 // the Seq last sent to Backup
-	// proven is the last epoch in which the holder merged a copy, or could answer
-	// past the slack.
-	proven Epoch
-	// deliveredTo is the holder that has merged this copy as it now is, if any.
-	deliveredTo ID
+	self     ID
+	index    int
+	diskless bool
+	seen     Epoch // the highest known
+	epoch    Epoch // of the main replica
+	lines    uint32
 
-	Role Role
-	// Lost says that the partition restarted from nothing, and that its
-	// earlier usage has not come back.
-	Lost bool
-	// Backed says that Backup has acknowledged a whole copy.
-	Backed bool
-	merged bool // Sources has changed, which only a whole copy tells Backup
-	ahead  bool // no copy has the current Seq
-	// presumed says that this copy is the backup only if the holder's epoch came
-	// from its hand-over. After a split, it may have come from another line's.
-	presumed bool
+	// sent is the version last sent to the backup. While backed is set, the backup
+	// has acknowledged acked, and changes can follow on.
+	sent, acked version.Vector
+	backed      bool
+	// alone says that no member can be the backup.
+	alone bool
+
+	step step
+	// stepDue says that step's link is waiting for the transfer that is out. The
+	// backup then gets no other, or a busy partition would never move.
+	stepDue bool
+	// resigning says that this node has no room to go on as the backup.
+	resigning bool
+	// delivered is the fallback's head when the holder last had all of it safe,
+	// and fallbackIdle the ticks since.
+	delivered    version.Stamp
+	fallbackIdle int64
+	// orphaned counts the ticks for which there has been no holder, and no
+	// replica in use that could take over.
+	orphaned int64
 }
 
-// Changed records a change to the holder's state. Seq has only to tell copies
-// apart, so it moves once between two of them, and most checks write nothing here.
-func (p *Partition) Changed() {
-	if !p.ahead {
-		p.Stamp.Seq++
-		p.ahead = true
+// Access is what a node can do with an operation on a partition.
+type Access uint8
+
+const (
+	// Exact means that it is the holder, and has all the usage.
+	Exact Access = iota
+	// Degraded means that it is the holder, and may lack usage.
+	Degraded
+	// Recovering is Degraded where policies that fail closed must deny.
+	Recovering
+	// Moved means that it cannot decide now.
+	Moved
+)
+
+// Access says what this node can do with an operation. A node that may have
+// just been paused cannot know whether its backup has taken over.
+func (p *Partition) Access(paused bool) Access {
+	if p.role != Holding || p.stopped || paused && p.backup != 0 {
+		return Moved
+	}
+	return max(p.loss.access(), p.isolated)
+}
+
+// Seen returns the highest epoch known, which names the holder.
+func (p *Partition) Seen() Epoch { return p.seen }
+
+// Stamp returns the stamp for a write to a slot.
+func (p *Partition) Stamp(slot Slot) version.Stamp { return p.replicas[slot].stamp() }
+
+// Wrote is the event that a write has been made with that stamp. It returns
+// whether its answer, if it asks to, has a backup to wait for.
+func (p *Partition) Wrote(slot Slot, wait bool) (waits bool, _ Wake) {
+	p.replicas[slot].wrote()
+	if slot == Fallback || p.backup == 0 {
+		return false, Wake{}
+	}
+	p.queued = p.queued || wait
+	if wake := p.wake(); wake != p.woken {
+		p.woken = wake
+		return wait, wake
+	}
+	return wait, Wake{}
+}
+
+// Learn is the event that another node has named an epoch.
+func (p *Partition) Learn(e Epoch) (fx Effects) {
+	p.learn(e, &fx)
+	return fx
+}
+
+// Stop is the event that the node is shutting down. It decides nothing more, so
+// what it saves next is its last word.
+func (p *Partition) Stop() Effects {
+	p.stopped = true
+	return p.done(Effects{})
+}
+
+// Export is the event that the holder's records are copied for someone who will
+// merge them, and returns their header.
+func (p *Partition) Export() Header {
+	h := p.header(Main)
+	h.Kind = Merge
+	return h
+}
+
+func (p *Partition) holds() bool { return p.role >= Giving }
+
+// leftover reports whether this node has a main replica that is not known to be
+// the backup's, and so must be offered to the holder.
+func (p *Partition) leftover() bool {
+	return p.role == Stored || p.role == Replica && p.epoch != p.seen
+}
+
+// learn has a holder that is outranked step down, and keep its replica.
+func (p *Partition) learn(e Epoch, fx *Effects) {
+	if e.Holder == p.self || e.compare(p.seen) <= 0 {
+		return
+	}
+	if e.Holder != p.seen.Holder {
+		p.replicas[Main].wanted, p.replicas[Fallback].wanted = false, false
+	}
+	if p.seen, fx.Replan = e, true; p.holds() {
+		p.role, p.step, p.stepDue, p.out.deposed = Replica, step{}, false, true
+		p.unback(Void, fx)
 	}
 }
 
-// Copied returns the stamp for a copy of the state as it is now.
-func (p *Partition) Copied() Stamp {
-	p.ahead = false
-	return p.Stamp
+// unback ends replication. The answers that wait for a transfer which is out
+// get their fate from its receipt.
+func (p *Partition) unback(queued Fate, fx *Effects) {
+	p.backup, p.backed, p.queued, p.sent, p.acked = 0, false, false, version.Vector{}, version.Vector{}
+	fx.Unbacked, fx.Queued = true, queued
 }
 
-// Held reports whether this node has custody, frozen or not.
-func (p *Partition) Held() bool { return p.Role >= Giving }
-
-// Leftover reports whether this node has a copy that is not known to be the
-// backup, and so must be offered to the holder.
-func (p *Partition) Leftover() bool {
-	return p.Role == Stored || p.Role == Copy && (p.Stamp.Epoch != p.Seen || p.presumed)
+// claim takes custody with whatever replica this node has.
+func (p *Partition) claim(v *View, fx *Effects) {
+	p.loss = p.lossAtClaim(v)
+	switch {
+	case p.role >= Replica:
+		fx.Move = TookOver
+	case p.loss.Recovery == v.recovery:
+		fx.Move = Restarted
+	}
+	p.replicas[Main].rewrite = p.replicas[Main].rewrite || p.role == Empty
+	p.seen = Epoch{max(p.seen.Count, p.epoch.Count) + claimStep, p.self}
+	p.role, p.epoch, p.resigning = Holding, p.seen, false
+	p.beginLine(Main)
+	p.unback(Stand, fx)
 }
 
-// Confirmed records the holder's word that it took over from this copy.
-func (p *Partition) Confirmed() { p.presumed = false }
-
-// Observe learns of an epoch. A holder that is outranked steps down, and keeps
-// its state as a copy.
-func (p *Partition) Observe(e Epoch) (deposed bool) {
-	if e.Compare(p.Seen) <= 0 {
-		return false
-	}
-	p.Seen = e
-	if !p.Held() {
-		return false
-	}
-	if p.Role == Giving && e == p.Stamp.Epoch.next(p.Backup) {
-		p.Stamp.Epoch, p.presumed = e, true // the roles have swapped
-	} else {
-		// An epoch whose backup never answered added nothing worth a merge.
-		p.Stamp.Epoch, p.presumed = p.proven, false
-	}
-	p.Role, p.Backup, p.Backed = Copy, 0, false
-	return true
+// setBackup begins an epoch, which makes the old backup's replica a leftover.
+func (p *Partition) setBackup(to ID) {
+	p.seen = p.seen.next(p.self)
+	p.epoch, p.backup, p.backed = p.seen, to, false
 }
 
-// Claim takes custody with whatever copy this node has. Missing says whether
-// usage is known to have existed, in case it has none.
-func (p *Partition) Claim(self ID, missing bool) {
-	switch p.Role {
-	case Empty:
-		p.Lost = missing || p.Seen != Epoch{}
-	case Stored:
-		p.Sources = p.Sources.with(p.Stamp)
-	case Giving:
-		// If the backup did take the partition, it has kept within the slack
-		// for as long as that epoch lasted.
-		p.Stamp.Epoch = p.Stamp.Epoch.next(p.Backup)
-		fallthrough
-	default:
-		p.Sources = p.Sources.with(p.Stamp.wholeEpoch())
-	}
-	p.Seen = Epoch{max(p.Seen.Count, p.Stamp.Epoch.Count) + claimStep, self}
-	p.Stamp, p.proven = Stamp{Line: p.Seen, Epoch: p.Seen}, p.Seen
-	p.Role, p.Backup, p.Backed, p.ahead, p.deliveredTo = Holding, 0, false, false, 0
+// dropBackup goes on alone. The backup may take over out of sight, so what is
+// counted from here on must be told apart from what it has.
+func (p *Partition) dropBackup(fx *Effects) {
+	p.setBackup(0)
+	p.role, fx.Replan = Holding, true
+	p.beginLine(Main)
+	p.unback(Stand, fx)
 }
 
-// SetBackup replaces the holder's backup; zero drops it. The new epoch makes
-// the old backup's copy a leftover.
-func (p *Partition) SetBackup(to ID) {
-	p.Seen = p.Seen.next(p.Seen.Holder)
-	p.Stamp.Epoch = p.Seen
-	p.Backup, p.Backed = to, false
-	if to == 0 {
-		p.proven = p.Seen
-	}
+// done ends an event by waking the link that has something to send.
+func (p *Partition) done(fx Effects) Effects {
+	p.woken = p.wake()
+	fx.Wake = p.woken
+	return fx
 }
 
-// Drop forgets this node's copy.
-func (p *Partition) Drop() { *p = Partition{Seen: p.Seen} }
+// wake returns the link, other than a step's, that should call Next.
+func (p *Partition) wake() Wake {
+	switch {
+	case p.out.to != 0:
+	case p.stepDue:
+		return Wake{p.step.to, Bulk}
+	case p.backup == 0:
+	case p.queued || !p.backed || p.stopped && p.unsent():
+		return Wake{p.backup, Urgent}
+	case p.unsent():
+		return Wake{p.backup, Lazy}
+	}
+	return Wake{}
+}
+
+func (p *Partition) unsent() bool { return p.replicas[Main].version.Head != p.sent.Head }

@@ -1,88 +1,166 @@
 package custody
 
-// Action is a kind of step.
-type Action uint8
+import "slices"
 
-// The actions.
+type action uint8
+
 const (
-	// Rest means that nothing is to be done now.
-	Rest Action = iota
-	// Claim means to take custody.
-	Claim
-	// DropBackup means to go on without a backup.
-	DropBackup
-	// Back means to make another node the backup.
-	Back
-	// Give means to hand the partition over, making the taker the backup first.
-	Give
-	// Return means to offer a leftover or stored copy to the holder.
-	Return
+	rest       action = iota
+	claim             // take custody
+	dropBackup        // go on without a backup
+	back              // make another node the backup
+	give              // hand the partition over, making the taker the backup first
+	offer             // offer the holder a replica that this node does not need
 )
 
-// Step is an action, and the node that it concerns.
-type Step struct {
-	Action Action
-	To     ID
+// step is an action, and the node that it concerns.
+type step struct {
+	action action
+	to     ID
 }
 
-// Plan returns the next step towards the custody that the ring describes.
-func (p *Partition) Plan(index int, v *View) Step {
-	switch holder := p.Seen.Holder; {
-	case p.Role == Holding:
-		return p.planHolder(index, v)
-	case p.Role == Giving:
-		if !v.Hears(p.Backup) {
-			return Step{Action: Claim}
-		}
-	case v.Gone(holder):
-		if p.mayClaim(index, v) {
-			return Step{Action: Claim}
-		}
-	case p.Leftover():
-		if v.Hears(holder) {
-			return Step{Return, holder}
+// Observe is the event that a round has come to this partition, whose protected
+// keys take so many bytes. It makes the steps that need no other node. The next
+// one that does is left to the link that Bulk names.
+func (p *Partition) Observe(r *Round, bytes int64) (fx Effects, bulk ID) {
+	v := r.view
+	p.learn(v.highest[p.index], &fx)
+	if p.role == Replica && r.excess > 0 && v.Hears(p.seen.Holder) {
+		p.resigning, r.excess = true, r.excess-bytes
+	}
+	next := p.plan(v)
+	for ; next.action == claim || next.action == dropBackup; next = p.plan(v) {
+		if next.action == claim {
+			p.claim(v, &fx)
+		} else {
+			p.dropBackup(&fx)
 		}
 	}
-	return Step{}
+	if next != p.step {
+		p.step, p.stepDue = next, false
+	}
+	p.alone, p.isolated = p.holds() && p.backup == 0 && next.action == rest && !p.unmerged(v), v.isolation
+	p.ageLoss(v)
+	p.tendFallback(v, &fx)
+	r.tally(p, bytes)
+	fx.Replan = false // this is the round
+	return p.done(fx), next.to
 }
 
-func (p *Partition) planHolder(index int, v *View) Step {
-	if p.Backup != 0 && !v.Hears(p.Backup) {
-		return Step{Action: DropBackup}
+// plan returns the next step towards the custody that the ring describes.
+func (p *Partition) plan(v *View) step {
+	switch holder := p.seen.Holder; {
+	case p.role == Holding:
+		return p.planHolder(v)
+	case p.role == Giving:
+		if !v.Hears(p.backup) {
+			return step{action: claim}
+		}
+	case v.gone(holder):
+		if p.mayClaim(v) {
+			return step{action: claim}
+		}
+	case v.Hears(holder) && (p.offers(Main) || p.offers(Fallback)):
+		return step{offer, holder}
 	}
-	switch owner, heir := v.Owners[index], v.Heirs[index]; {
-	case owner == 0, owner == v.Self && heir == p.Backup:
-	case owner == v.Self && heir == 0:
-		return Step{Action: DropBackup}
-	case owner == v.Self:
-		return Step{Back, heir}
-	case v.Phase == Leaving || v.Reports[owner].Ring == v.Ring:
-		// An owner with another ring might hand the partition straight back.
-		return Step{Give, owner}
-	case p.Backup == 0:
-		return Step{Back, owner}
+	return step{}
+}
+
+func (p *Partition) planHolder(v *View) step {
+	if p.backup != 0 && !v.Hears(p.backup) {
+		return step{action: dropBackup}
 	}
-	return Step{}
+	owner, want := v.owners[p.index], v.owners[p.index]
+	switch {
+	case owner == 0:
+		return step{}
+	case owner == p.self:
+		want = v.backups[p.index]
+	case p.mayGive(v, owner):
+		return step{give, owner}
+	case p.backup != 0 && v.reports[p.backup].Phase != Leaving:
+		return step{} // it will do until the hand-over
+	}
+	switch {
+	case want == p.backup:
+	case want != 0 && v.reports[want].Room == RoomForBackups && p.mayReplace(v, want):
+		return step{back, want}
+	case p.backup != 0 && v.reports[p.backup].Phase == Leaving && (want == 0 || v.reports[want].Room != RoomForBackups):
+		return step{action: dropBackup}
+	}
+	return step{}
+}
+
+func (p *Partition) mayGive(v *View, owner ID) bool {
+	report := v.reports[owner]
+	// An owner with another ring might hand the partition straight back.
+	return (v.phase == Leaving || report.Ring == v.ring) && report.Room >= RoomToHold && p.mayReplace(v, owner)
+}
+
+// mayReplace reports whether a member is known to have nothing that this holder
+// lacks, so that it will accept a whole copy.
+func (p *Partition) mayReplace(v *View, member ID) bool {
+	return member == p.backup || !slices.ContainsFunc(v.replicas[p.index], func(c candidate) bool {
+		return c.node == member && !(c.Leftover && p.replicas[Main].version.Covers(c.Head))
+	})
+}
+
+// unmerged reports whether some member may have usage that this node lacks.
+func (p *Partition) unmerged(v *View) bool {
+	return slices.ContainsFunc(v.replicas[p.index], func(c candidate) bool { return !p.mayReplace(v, c.node) })
 }
 
 // mayClaim picks, for a partition whose holder is gone, the one node with the
-// best copy, or the owner if no one has any.
-func (p *Partition) mayClaim(index int, v *View) bool {
-	best := v.best[index]
+// best replica, or the owner if no one has any.
+func (p *Partition) mayClaim(v *View) bool {
+	others := v.replicas[p.index]
 	switch {
-	case v.Phase == Joining || v.Owners[index] == 0:
-		// With no one to serve, a claim could only outrank a better snapshot.
+	case v.phase == Joining || v.owners[p.index] == 0 || p.stopped:
+		// With no one to serve, a claim could only outrank a better disk.
 		return false
-	case p.Role == Empty:
-		return v.Agreed && best.Role == Empty && v.Owners[index] == v.Self
+	case p.role == Empty:
+		return v.agreed && len(others) == 0 && v.owners[p.index] == p.self
 	}
-	return (v.Agreed || p.Role == Copy) && candidate{p.Part(index), v.Self}.compare(best) > 0
+	own := candidate{p.part(), p.self}
+	return (v.agreed || p.role == Replica) && !slices.ContainsFunc(others, func(c candidate) bool { return c.compare(own) > 0 })
 }
 
-// Settled reports whether custody is as the ring describes it.
-func (p *Partition) Settled(index int, v *View) bool {
-	if v.Owners[index] != v.Self {
-		return p.Seen.Holder == v.Owners[index] && p.Plan(index, v) == Step{}
+// offers reports whether a slot has something to settle with the holder.
+func (p *Partition) offers(slot Slot) bool {
+	if slot == Main {
+		return p.leftover() || p.resigning
 	}
-	return p.Role == Holding && p.Backup == v.Heirs[index] && (p.Backed || p.Backup == 0)
+	return p.replicas[Fallback].version.Head != p.delivered
+}
+
+// tendFallback merges the fallback into a partition that this node holds. Once
+// delivered it is kept for the recovery time, so that a holder which comes and
+// goes does not mean a fresh limit each time.
+func (p *Partition) tendFallback(v *View, fx *Effects) {
+	head := p.replicas[Fallback].version.Head
+	switch {
+	case !p.has(Fallback):
+	case !p.offers(Fallback):
+		if p.fallbackIdle += v.elapsed; p.fallbackIdle > v.recovery && p.out.to == 0 {
+			p.clear(Fallback, fx)
+		}
+	case p.role != Holding || p.stopped:
+	case !p.replicas[Main].version.Covers(head):
+		p.merge(p.header(Fallback), fx)
+		fx.Apply = MergeFallback
+	case p.safe(head):
+		p.delivered, p.fallbackIdle = head, 0
+	}
+}
+
+// settled reports whether nothing is left to do, as far as there is room.
+func (p *Partition) settled(v *View) bool {
+	owner := v.owners[p.index]
+	switch {
+	case owner == 0 || p.step.action != rest || p.offers(Fallback):
+		return false
+	case p.seen.Holder != owner && (v.gone(p.seen.Holder) || v.room(owner) >= RoomToHold):
+		return false
+	}
+	return !p.holds() || p.role == Holding && (p.backed || p.backup == 0) && !p.unmerged(v)
 }

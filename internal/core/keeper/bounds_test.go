@@ -12,7 +12,7 @@ import (
 	"github.com/weir/weir/api"
 	"github.com/weir/weir/internal/core/custody"
 	"github.com/weir/weir/internal/test/simnet"
-	pb "github.com/weir/weir/proto/weir/peer/v1"
+	pb "github.com/weir/weir/proto/weir/peer/v2"
 	"github.com/weir/weir/ring"
 )
 

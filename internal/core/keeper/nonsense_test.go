@@ -19,7 +19,7 @@ import (
 	"github.com/weir/weir/internal/core/keeper"
 	"github.com/weir/weir/internal/test/simnet"
 	"github.com/weir/weir/peer"
-	pb "github.com/weir/weir/proto/weir/peer/v1"
+	pb "github.com/weir/weir/proto/weir/peer/v2"
 )
 
 // stranger is a broken peer beside a healthy pair of keepers.

@@ -1,0 +1,59 @@
+package custody
+
+// Loss says that a replica may lack usage which once existed. It travels with
+// the replica.
+type Loss struct {
+	// Incomplete makes answers degraded.
+	Incomplete bool
+	// Recovery is for how many more ticks policies that fail closed deny. Only a
+	// partition that is known to have lost usage has any.
+	Recovery int64
+	// Epoch is the count of the last epoch known before the loss. Only a replica
+	// about that recent brings the usage back.
+	Epoch uint64
+}
+
+func (l Loss) access() Access {
+	switch {
+	case l.Recovery > 0:
+		return Recovering
+	case l.Incomplete:
+		return Degraded
+	}
+	return Exact
+}
+
+// lossAtClaim says what the replica with which this node claims may lack.
+func (p *Partition) lossAtClaim(v *View) Loss {
+	if p.role == Empty && v.existed || !recent(p.epoch, p.seen.Count) {
+		return Loss{true, v.recovery, p.seen.Count}
+	}
+	// The absent may have gone on after this disk was written, or never stopped.
+	loss := p.loss
+	loss.Incomplete = loss.Incomplete || p.role == Stored && (v.absent || p.unmerged(v))
+	return loss
+}
+
+// recent reports whether a replica of one epoch lacks no more than the slack of
+// a later one. One epoch behind is a backup that was just being replaced.
+func recent(replica Epoch, count uint64) bool { return replica.Count+1 >= count }
+
+// ageLoss ends a loss once nobody can be expected to bring the usage back.
+func (p *Partition) ageLoss(v *View) {
+	p.loss.Recovery = max(min(p.loss.Recovery, v.recovery)-v.elapsed, 0)
+	for _, c := range v.replicas[p.index] {
+		if p.holds() && c.Leftover && p.replicas[Main].version.Covers(c.Head) {
+			p.regained(c.Epoch, c.Recovering)
+		}
+	}
+	if p.loss.Recovery == 0 && p.role >= Replica && !v.missing && (!p.holds() || !p.unmerged(v)) {
+		p.loss = Loss{}
+	}
+}
+
+// regained notes that the holder has all of another main replica.
+func (p *Partition) regained(other Epoch, recovering bool) {
+	if !recovering && recent(other, p.loss.Epoch) {
+		p.loss.Recovery = 0
+	}
+}
