@@ -18,8 +18,8 @@ type Config struct {
 	Name string
 	// Partitions is their number.
 	Partitions int
-	// Stateless keeps the node off the ring. Diskless says that it saves nothing.
-	Stateless, Diskless bool
+	// Stateless keeps the node off the ring.
+	Stateless bool
 	// Restarted is as in a Report.
 	Restarted bool
 	// CallTicks is how long a node with no one to join waits to be called by
@@ -121,7 +121,7 @@ func (n *Node) Begin(tick int64, members Members, memory Memory) *Round {
 		v.agreed = v.agreed && report.Ring == v.ring
 	}
 	v.index()
-	v.Ready, v.Settled = n.view.Ready, v.agreed && v.phase == Serving
+	v.Ready, v.Served, v.Settled = n.view.Ready, n.served, v.agreed && v.phase == Serving
 	return r
 }
 

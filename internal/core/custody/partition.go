@@ -91,6 +91,9 @@ func (p *Partition) Access(paused bool) Access {
 // Seen returns the highest epoch known, which names the holder.
 func (p *Partition) Seen() Epoch { return p.seen }
 
+// Head returns the stamp of a slot's last write.
+func (p *Partition) Head(slot Slot) version.Stamp { return p.replicas[slot].version.Head }
+
 // Stamp returns the stamp for a write to a slot.
 func (p *Partition) Stamp(slot Slot) version.Stamp { return p.replicas[slot].stamp() }
 

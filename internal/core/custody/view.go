@@ -44,6 +44,8 @@ type Summary struct {
 	// Ready says that every partition has had a holder, or that the node has
 	// stopped waiting for that.
 	Ready bool
+	// Served says that the node has got past joining.
+	Served bool
 	// Settled says that no partition has anything left to do.
 	Settled bool
 	// Isolated says that the node was given members to join, and has met none.

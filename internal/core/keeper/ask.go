@@ -18,10 +18,14 @@ type Reply struct {
 	Err  error
 }
 
+// Answerer replies to a question that some node put to AskAll. It may be called
+// before Start returns.
+type Answerer func(question []byte) ([]byte, error)
+
 // AskAll puts a question to this node, whose reply comes first, and to every
 // member that it hears.
 func (k *Keeper) AskAll(ctx context.Context, question []byte) []Reply {
-	heard := k.world.Load().heard()
+	heard := k.world.Load().members.Heard()
 	replies := make([]Reply, 1+len(heard))
 	var asking sync.WaitGroup
 	for i, m := range heard {
@@ -30,13 +34,13 @@ func (k *Keeper) AskAll(ctx context.Context, question []byte) []Reply {
 			replies[1+i] = Reply{m.Member(), body, err}
 		})
 	}
-	body, err := k.cfg.Answer(k, question)
+	body, err := k.answer(question)
 	replies[0] = Reply{k.self, body, err}
 	asking.Wait()
 	return replies
 }
 
-func (h *handler) Answer(question []byte) ([]byte, error) { return h.cfg.Answer(h.Keeper, question) }
+func (h *handler) Answer(question []byte) ([]byte, error) { return h.answer(question) }
 
 // Inspect visits the usage of the keys that match, under any policy, in the
 // partitions that this node holds. It takes time in proportion to all keys.
@@ -57,12 +61,9 @@ func (k *Keeper) Overrides() (all []api.Override) {
 }
 
 func (k *Keeper) eachHeld(visit func(*store.Table, algo.Time)) {
-	for i := range k.partitions {
-		p := &k.partitions[i]
-		p.table.Lock()
-		if p.custody.Held() {
+	k.eachPartition(func(p *partition) {
+		if p.custody.Seen().Holder == k.id() {
 			visit(&p.table, k.clock.now())
 		}
-		p.table.Unlock()
-	}
+	})
 }

@@ -14,6 +14,8 @@ import (
 
 	"github.com/hashicorp/memberlist"
 
+	"github.com/weir/weir/internal/core/disk"
+	"github.com/weir/weir/peer"
 	"github.com/weir/weir/ring"
 )
 
@@ -21,31 +23,30 @@ const (
 	defaultMemory   = 64 << 20
 	minMemory       = 1 << 20
 	defaultRecovery = time.Minute
+	defaultCluster  = "weir"
+	maxInFlight     = 1 << 14
+	maxLabelBytes   = 63
 	maxNameBytes    = 80 // three times this must fit in a folder's name
 )
 
-// Config describes a keeper. Package weir documents the common fields.
+// Config describes a keeper.
 type Config struct {
-	Name, Gossip, Peer, Advertise, API string
-
-	Join     []string
-	Secret   string
-	Memory   int64
-	DataDir  string
-	Recovery time.Duration
-	Logger   *slog.Logger
-	// Answer replies to a question that some node put to AskAll. It may be
-	// called before Start returns.
-	Answer func(k *Keeper, question []byte) ([]byte, error)
-
+	Settings
+	// API is the address of the node's gRPC API as bound, for clients to route by.
+	API string
 	Environment
 }
 
 // Environment is what a simulation replaces. The zero value is the real thing.
 type Environment struct {
 	Host       Host
+	FS         disk.FS
 	Wall       func() time.Time
 	Partitions int // a power of two
+	// MaxInFlight bounds the operations on their way to one member.
+	MaxInFlight int
+	// Lacks has the node say that it lacks these, as an older release would.
+	Lacks peer.Features
 }
 
 // Host is the machine that a node runs on.
@@ -75,6 +76,11 @@ func (c *Config) complete() error {
 	c.Memory = cmp.Or(c.Memory, defaultMemory)
 	c.Recovery = cmp.Or(c.Recovery, defaultRecovery)
 	c.Partitions = cmp.Or(c.Partitions, ring.Partitions)
+	c.Cluster = cmp.Or(c.Cluster, defaultCluster)
+	c.MaxInFlight = cmp.Or(c.MaxInFlight, maxInFlight)
+	if c.Stateless {
+		c.DataDir, c.Gossip = "", cmp.Or(c.Gossip, "127.0.0.1:0")
+	}
 	c.Logger = cmp.Or(c.Logger, slog.New(slog.DiscardHandler))
 	if c.Host == nil {
 		c.Host = realHost{}
@@ -89,9 +95,18 @@ func (c *Config) complete() error {
 		return errors.New("the recovery time is negative; give a time such as 1m")
 	case c.Gossip == "" && (len(c.Join) > 0 || c.Peer != "" || c.Advertise != ""):
 		return errors.New("a node with no gossip address runs alone; give it one, such as 127.0.0.1:7072, to be part of a cluster")
-	case len(c.Name) > maxNameBytes || !utf8.ValidString(c.Name) || strings.HasPrefix(c.Name, ".") ||
-		strings.ContainsFunc(c.Name, unicode.IsControl):
+	case c.Stateless && len(c.Join) == 0:
+		return errors.New("a stateless member holds nothing, so it needs others; name them with --join")
+	case !printable(c.Cluster, maxLabelBytes):
+		return fmt.Errorf("the cluster name %.100q will not do; give up to %d bytes of printable text", c.Cluster, maxLabelBytes)
+	case !printable(c.Zone, maxLabelBytes):
+		return fmt.Errorf("the zone %.100q will not do; give up to %d bytes of printable text", c.Zone, maxLabelBytes)
+	case !printable(c.Name, maxNameBytes) || strings.HasPrefix(c.Name, "."):
 		return fmt.Errorf("the name %q will not do; give up to %d bytes of printable text that do not start with a dot", c.Name, maxNameBytes)
 	}
 	return nil
+}
+
+func printable(text string, maxBytes int) bool {
+	return len(text) <= maxBytes && utf8.ValidString(text) && !strings.ContainsFunc(text, unicode.IsControl)
 }

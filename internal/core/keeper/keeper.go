@@ -1,9 +1,11 @@
 // Package keeper keeps usage safe across a cluster. It takes each operation to
 // the holder of its partition, and is the shell around package custody: it owns
-// the goroutines, locks and sockets that carry out that package's decisions.
+// the goroutines, locks, sockets and files that bring that package its events
+// and carry out its effects.
 //
-// Locks: each partition has one, and one for its spare. No two partitions' are
-// held together, and none while waiting. All else is published through atomic pointers by the planner.
+// Lock order: a partition's lock, and then that of its fallback's table. No two
+// partitions' locks are held together, and none is held while waiting, or during
+// store.Trim. All else is published through atomic pointers by the planner.
 package keeper
 
 import (
@@ -18,40 +20,48 @@ import (
 
 	"github.com/weir/weir/cluster"
 	"github.com/weir/weir/internal/core/custody"
+	"github.com/weir/weir/internal/core/membership"
 	"github.com/weir/weir/internal/core/store"
 	"github.com/weir/weir/internal/rpc/secret"
 	"github.com/weir/weir/internal/rpc/stream"
 	"github.com/weir/weir/peer"
 )
 
+// idlePlanTicks is how often a settled node plans with nothing to prompt it.
+const idlePlanTicks = 20
+
 // Keeper is one node's share of the cluster's state.
 type Keeper struct {
 	cfg         Config
+	answer      Answerer
 	log         *slog.Logger
 	self        cluster.Member
 	clock       *clock
 	store       *store.Store
 	definitions *store.Definitions
 	partitions  []partition
+	roster      *membership.Roster
 
 	// These are nil on a node that runs alone.
 	keys   *secret.Keys
 	gossip *cluster.Cluster
 	server *grpc.Server
-	dialer *peer.Dialer
 
 	planner planner
 	saver   saver
-	pause   pauseWatch
+	memory  memory
+	pause   membership.PauseWatch
 	counts  counters
 
-	world   atomic.Pointer[world]
-	report  atomic.Pointer[published]
-	ticks   atomic.Int64
-	news    atomic.Pointer[chan struct{}] // closed at each tick and each plan
-	reunion atomic.Int64                  // the tick until which lost usage may be on its way back
-	relays  atomic.Int64                  // the operations being passed on for others
-	leaving atomic.Bool
+	world    atomic.Pointer[world]
+	outboxes atomic.Pointer[map[custody.ID]*outbox]
+	report   atomic.Pointer[published]
+	policies atomic.Pointer[string] // their fingerprint
+	lacking  atomic.Uint64          // the peer.Features that some member lacks
+	ticks    atomic.Int64
+	news     atomic.Pointer[chan struct{}] // closed at each tick and each plan
+	relays   atomic.Int64                  // the operations being passed on for others
+	leaving  atomic.Bool
 
 	ready   chan struct{}
 	refused chan error
@@ -60,67 +70,68 @@ type Keeper struct {
 	workers sync.WaitGroup
 }
 
-// Start reads the snapshot and opens the sockets. It does not wait for the
-// cluster: see Ready.
-func Start(cfg Config) (_ *Keeper, err error) {
+// Start reads the disk and opens the sockets. It does not wait for the cluster:
+// see Ready.
+func Start(cfg Config, policies string, answer Answerer) (_ *Keeper, err error) {
 	if err := cfg.complete(); err != nil {
 		return nil, err
 	}
-	k := newKeeper(cfg)
-	defer func() {
-		if err != nil {
-			k.stop()
-		}
-	}()
+	k := newKeeper(cfg, answer)
+	k.policies.Store(&policies)
 	listener, err := k.listen()
 	if err != nil {
 		return nil, err
 	}
-	if err = k.restore(); err == nil && listener != nil {
-		err = k.join(listener)
+	past, err := k.restore()
+	if err == nil {
+		err = k.join(listener, past)
 	}
 	if err != nil {
 		if listener != nil {
 			listener.Close()
 		}
+		k.end()
+		k.saver.close()
 		return nil, err
 	}
-	k.plan()
-	k.pause.start(k.clock.now())
+	k.startPlanner(past)
+	k.pause.Start(k.clock.now())
 	if listener != nil {
 		k.workers.Go(func() { _ = k.server.Serve(listener) }) // ends when stopped
 	}
 	k.workers.Go(k.runTicks)
-	k.workers.Go(k.runPlanner)
 	k.workers.Go(k.runSweeps)
 	k.workers.Go(k.runSaver)
 	return k, nil
 }
 
-func newKeeper(cfg Config) *Keeper {
+func newKeeper(cfg Config, answer Answerer) *Keeper {
 	k := &Keeper{
 		cfg:        cfg,
+		answer:     answer,
 		log:        cfg.Logger,
 		clock:      newClock(cfg.Wall),
 		store:      store.New(cfg.Memory),
 		partitions: make([]partition, cfg.Partitions),
-		planner:    newPlanner(cfg.Partitions),
+		planner:    planner{due: newSignal(), callTicks: callTicks},
 		saver:      saver{due: newSignal()},
 		ready:      make(chan struct{}),
 		refused:    make(chan error, 1),
 	}
 	// Boot ids grow with time, so that of two namesakes the older keeps the name.
-	k.self = cluster.Member{ID: uint64(cfg.Wall().Unix())<<31 | rand.Uint64N(1<<31), Name: cfg.Name, API: cfg.API}
+	id := uint64(cfg.Wall().Unix())<<31 | rand.Uint64N(1<<31)
+	k.self = cluster.Member{ID: id, Node: id, Name: cfg.Name, Zone: cfg.Zone, Memory: cfg.Memory, Features: uint64(peer.Supported &^ cfg.Lacks), API: cfg.API}
 	k.life, k.end = context.WithCancel(context.Background())
 	k.definitions = k.store.Definitions()
 	for i := range k.partitions {
 		p := &k.partitions[i]
-		p.index = i
+		p.index, p.custody = i, custody.NewPartition(k.id(), i, cfg.DataDir == "")
 		k.store.Add(&p.table)
-		k.store.Add(&p.spare.table)
+		k.store.Add(&p.fallback)
 	}
 	k.news.Store(new(make(chan struct{})))
-	k.report.Store(&published{report: new(custody.Report), newer: make(chan struct{})})
+	k.outboxes.Store(new(map[custody.ID]*outbox{}))
+	k.report.Store(&published{report: new(peer.Report), newer: make(chan struct{})})
 	return k
 }
 
@@ -137,12 +148,26 @@ func (k *Keeper) Refused() <-chan error { return k.refused }
 // Definitions returns the cache through which inline limits are shared.
 func (k *Keeper) Definitions() *store.Definitions { return k.definitions }
 
+// SetPolicies gives the fingerprint of the node's policies, for the others to
+// compare with their own.
+func (k *Keeper) SetPolicies(fingerprint string) {
+	k.policies.Store(&fingerprint)
+	k.planner.due.raise()
+}
+
+// Forget stops waiting for a missing member, and reports whether there was one
+// of that name.
+func (k *Keeper) Forget(name string) bool {
+	defer k.planner.due.raise()
+	return k.roster.Forget(name)
+}
+
 // runTicks drives every timeout.
 func (k *Keeper) runTicks() {
 	for beats := stream.NewPacer(peer.Beat); beats.Wait(k.life.Done()); {
 		k.cfg.Host.WaitAwake()
 		k.clock.sync()
-		k.pause.beat(k.clock.now())
+		k.pause.Beat(k.clock.now())
 		if beats.Tick() {
 			k.tick()
 		}
@@ -152,10 +177,11 @@ func (k *Keeper) runTicks() {
 
 func (k *Keeper) tick() {
 	tick, w := k.ticks.Add(1), k.world.Load()
-	for _, m := range w.members {
-		m.Tick(tick)
+	if !w.Settled && !k.cfg.Stateless {
+		k.roster.Busy()
 	}
-	if !w.settled || tick%idlePlanTicks == 0 {
+	k.roster.Tick(tick)
+	if !w.Settled || w.Incomplete > 0 || w.Isolated || tick%idlePlanTicks == 0 || k.measure(w) != w.memory {
 		k.planner.due.raise()
 	}
 }

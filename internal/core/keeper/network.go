@@ -9,12 +9,13 @@ import (
 	"strconv"
 
 	"github.com/weir/weir/cluster"
+	"github.com/weir/weir/internal/core/membership"
 	"github.com/weir/weir/internal/rpc/secret"
 	"github.com/weir/weir/peer"
 	"github.com/weir/weir/ring"
 )
 
-// listen opens the peer port, unless the node runs alone, and settles the name.
+// listen opens the peer port, unless no one will call it, and settles the name.
 func (k *Keeper) listen() (net.Listener, error) {
 	if k.cfg.Gossip == "" {
 		k.defaultName("")
@@ -25,6 +26,10 @@ func (k *Keeper) listen() (net.Listener, error) {
 		if k.keys, err = secret.Parse(k.cfg.Secret); err != nil {
 			return nil, err
 		}
+	}
+	if k.cfg.Stateless {
+		k.defaultName("-stateless")
+		return nil, nil
 	}
 	gossip, err := k.resolve("gossip", k.cfg.Gossip)
 	if err != nil {
@@ -78,32 +83,46 @@ func (k *Keeper) defaultName(suffix string) {
 }
 
 // join starts gossip, and prepares to serve and to call the members it finds.
-func (k *Keeper) join(listener net.Listener) error {
+func (k *Keeper) join(listener net.Listener, past membership.Past) error {
+	if k.cfg.Gossip != "" {
+		if err := k.startGossip(listener); err != nil {
+			return err
+		}
+	}
+	credentials := k.keys.Credentials(k.log)
+	k.roster = membership.New(membership.Config{
+		Gossip: k.gossip, Past: past, Diskless: k.cfg.DataDir == "", Logger: k.log,
+		Dialer: &peer.Dialer{
+			Hello:       peer.Hello{From: k.self, Cluster: k.cfg.Cluster, Stateless: k.cfg.Stateless},
+			Credentials: credentials, Dial: k.cfg.Host.Dial, Changed: k.planner.due.raise, MaxInFlight: k.cfg.MaxInFlight,
+		},
+	})
+	if listener != nil {
+		k.server = peer.NewServer(peer.ServerConfig{
+			Self: k.self, Partitions: len(k.partitions), Definitions: k.definitions,
+			Credentials: credentials, Handler: &handler{Keeper: k},
+		})
+	}
+	return nil
+}
+
+func (k *Keeper) startGossip(listener net.Listener) error {
 	transport, err := k.cfg.Host.Transport(k.cfg.Gossip)
 	if err != nil {
 		return err
 	}
-	var remembered []string
-	for _, m := range k.planner.remembered {
-		remembered = append(remembered, m.Gossip)
-	}
-	k.gossip, err = cluster.Start(cluster.Config{
-		ID: k.self.ID, Name: k.self.Name, Bind: k.cfg.Gossip, Advertise: k.cfg.Advertise,
-		PeerPort: port(listener), API: k.cfg.API, Join: k.cfg.Join, Remembered: remembered,
+	cfg := cluster.Config{
+		Self: k.self, Cluster: k.cfg.Cluster, Stateless: k.cfg.Stateless, Bind: k.cfg.Gossip, Advertise: k.cfg.Advertise, Join: k.cfg.Join,
 		Keys: k.keys, Fingerprint: ring.Fingerprint(len(k.partitions)), Logger: k.log,
 		Transport: transport, Changed: k.planner.due.raise,
-	})
-	if err != nil {
-		return err
 	}
-	k.self = k.gossip.Self()
-	credentials := k.keys.Credentials(k.log)
-	k.dialer = &peer.Dialer{Self: k.self, Credentials: credentials, Dial: k.cfg.Host.Dial, Changed: k.planner.due.raise}
-	k.server = peer.NewServer(peer.ServerConfig{
-		Self: k.self, Partitions: len(k.partitions), Definitions: k.definitions,
-		Credentials: credentials, Handler: &handler{Keeper: k},
-	})
-	return nil
+	if listener != nil {
+		cfg.PeerPort = port(listener)
+	}
+	if k.gossip, err = cluster.Start(cfg); err == nil {
+		k.self = k.gossip.Self()
+	}
+	return err
 }
 
 // SetSecret replaces the cluster's secrets while the node runs.

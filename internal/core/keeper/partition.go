@@ -1,129 +1,175 @@
 package keeper
 
 import (
-	"time"
-
 	"github.com/weir/weir/algo"
 	"github.com/weir/weir/internal/core/custody"
 	"github.com/weir/weir/internal/core/store"
 	"github.com/weir/weir/ring"
 )
 
-// partition is this node's state for one partition. The table's lock guards
-// all of it but the spare.
+// partition is this node's state for one partition. The lock of table is the
+// partition's lock, and guards all of it. The fallback's table also has its own,
+// for the store's sake.
 type partition struct {
-	// The fields on either side of the lock are those that a check reads.
-	custody custody.Partition
-	backup  *member // the link to custody.Backup
-	waiting *flush  // of the answers that wait for the next transfer
-	sending bool    // a transfer is unanswered; there is one at a time
-	frozen  bool    // the node is stopping
-	index   int
 	table   store.Table
-
-	term    int          // counts the times that this node has stepped down
-	step    custody.Step // planned, for the link to step.To to carry out
-	stepDue bool         // that link is waiting for the current transfer to end
-	wanted  bool         // the holder has asked for this node's leftover copy
-
-	lostUntil  int64 // the monotonic time at which custody.Lost ends
-	orphanedAt int64 // the tick since which it has had no holder or live copy, plus 1; or 0
-
-	spare spare
+	custody custody.Partition
+	// queued is for the answers that wait for the next transfer to the backup, and
+	// sent for those that wait for the one that is out. Either may be nil.
+	queued, sent *arrival
+	index        int
+	fallback     store.Table
 }
 
 func (k *Keeper) partitionOf(policy, key string) *partition {
 	return &k.partitions[ring.Hash(policy, key)&uint64(len(k.partitions)-1)]
 }
 
-// observe learns of an epoch, and steps down if it must.
-func (p *partition) observe(e custody.Epoch) {
-	holder := p.custody.Seen.Holder
-	deposed := p.custody.Observe(e)
-	p.wanted = p.wanted && p.custody.Seen.Holder == holder
-	if deposed {
-		p.term++
-		p.unback(false)
+// with calls use with a slot's table, locked. It needs the partition's lock.
+func (p *partition) with(slot custody.Slot, use func(*store.Table)) {
+	if slot == custody.Main {
+		use(&p.table)
+		return
+	}
+	p.fallback.Lock()
+	defer p.fallback.Unlock()
+	use(&p.fallback)
+}
+
+// carryOut needs the partition's lock. Staged has the records that came with the
+// event, if they are whole. Only custody.Update is left to the caller.
+func (k *Keeper) carryOut(p *partition, fx *custody.Effects, staged *store.Table) {
+	for slot, drop := range fx.Clear {
+		if drop {
+			p.with(custody.Slot(slot), (*store.Table).Clear)
+		}
+	}
+	switch fx.Apply {
+	case custody.Replace:
+		p.table.Replace(staged)
+	case custody.MergeFallback:
+		staged = k.stageFallback(p)
+		fallthrough
+	case custody.MergeReceived:
+		p.table.Merge(staged, fx.Merge.Mine, fx.Merge.Theirs, fx.Merge.Stamp, k.clock.now())
+	}
+	if fx.Acknowledged {
+		p.table.Acknowledge(fx.Head)
+	}
+	if fx.Unbacked || fx.Backed {
+		p.table.Track(store.Backup, fx.Backed, fx.Head)
+	}
+	p.release(fx.Sent, fx.Queued)
+	k.wake(p, fx.Wake)
+	if fx.Replan {
+		k.planner.due.raise()
+	}
+	if fx.Flush {
+		k.saver.due.raise()
+	}
+	if fx.Move != 0 {
+		k.counts.moved[fx.Move].Add(1)
 	}
 }
 
-// unback ends replication. The answers that wait for it stand if this node is
-// still the holder.
-func (p *partition) unback(stand bool) {
-	p.backup = nil
-	p.table.Track(false)
-	p.waiting.finish(stand)
-	p.waiting = nil
-}
-
-func (p *partition) drop() {
-	p.custody.Drop()
-	p.table.Clear()
-	p.wanted = false
-}
-
-// lostFor returns how much longer the partition's answers are degraded.
-func (p *partition) lostFor(now algo.Time) time.Duration {
-	p.custody.Lost = p.custody.Lost && now.Mono < p.lostUntil
-	if !p.custody.Lost {
-		return 0
+// stageFallback copies the fallback, which is kept, for a merge.
+func (k *Keeper) stageFallback(p *partition) *store.Table {
+	var enc store.Encoder
+	now := k.clock.now()
+	data := k.appendAll(p, custody.Fallback, nil, &enc, now)
+	staged, err := k.stage(enc.Definitions(), data, now)
+	if err != nil {
+		k.log.Error("cannot read this node's own records", "error", err)
 	}
-	return time.Duration(p.lostUntil - now.Mono)
+	return staged
 }
 
-// changed sees a write on its way to the backup. If the answer must wait for
-// that, it returns what to wait on.
-func (p *partition) changed(wait bool) *flush {
-	p.custody.Changed()
-	if p.backup == nil {
+// appendAll encodes all of a slot for a merge.
+func (k *Keeper) appendAll(p *partition, slot custody.Slot, buf []byte, enc *store.Encoder, now algo.Time) []byte {
+	p.with(slot, func(t *store.Table) {
+		if buf = t.Append(buf, enc, now); slot == custody.Fallback {
+			t.Cut(p.custody.Head(slot)) // so that the next merge adds only what is new
+		}
+	})
+	return buf
+}
+
+// stage reads whole records into a table of their own, which is never nil.
+func (k *Keeper) stage(definitions []string, data []byte, written algo.Time) (*store.Table, error) {
+	limits, err := k.definitions.All(definitions)
+	if err != nil {
+		data = nil
+	}
+	staged, stageErr := k.store.Stage(store.Records{Data: data, Definitions: limits, Written: written}, k.clock.now())
+	if err == nil {
+		err = stageErr
+	}
+	return staged, err
+}
+
+// wrote tells custody of a write to the main replica. If its answer must wait
+// for the backup, it returns what to wait on.
+func (k *Keeper) wrote(p *partition, wait bool) *arrival {
+	waits, wake := p.custody.Wrote(custody.Main, wait)
+	if wake.To != 0 {
+		k.wake(p, wake)
+	}
+	if !waits {
 		return nil
 	}
-	if wait && p.waiting == nil {
-		p.waiting = &flush{done: make(chan struct{})}
+	if p.queued == nil {
+		p.queued = &arrival{done: make(chan struct{})}
 	}
-	p.schedule()
-	if wait {
-		return p.waiting
-	}
-	return nil
+	return p.queued
 }
 
-// schedule tells the backup's link that there is something to send.
-func (p *partition) schedule() {
-	switch {
-	case p.sending, p.backup == nil:
-	case p.waiting != nil || !p.custody.Backed || p.frozen:
-		if p.backup.pressing.add(p.index) {
-			p.backup.urgent.raise()
-		}
-	case p.table.Pending() > 0 && p.backup.changes.add(p.index):
-		p.backup.work.raise()
+func (k *Keeper) wake(p *partition, wake custody.Wake) {
+	if wake.To == 0 {
+		return
+	}
+	// A member that has just gone has no outbox, and the next round sees to it.
+	if o := (*k.outboxes.Load())[wake.To]; o != nil {
+		o.wake(p.index, wake.Priority)
 	}
 }
 
-// flush is the arrival of a transfer at the backup. Its methods accept nil.
-type flush struct {
-	done  chan struct{}
-	stand bool // whether the answers that wait stand; set before done is closed
-	next  *flush
-}
-
-func (f *flush) finish(stand bool) {
-	for ; f != nil; f = f.next {
-		f.stand = stand
-		close(f.done)
+func (p *partition) release(sent, queued custody.Fate) {
+	if sent == custody.Requeue {
+		p.queued = p.queued.with(p.sent)
+	} else if sent != 0 {
+		p.sent.finish(sent)
+	}
+	if sent != 0 {
+		p.sent = nil
+	}
+	if queued != 0 {
+		p.queued.finish(queued)
+		p.queued = nil
 	}
 }
 
-// with returns a flush that finishes both.
-func (f *flush) with(other *flush) *flush {
-	if f == nil {
+// arrival is that of a transfer at the backup. Its methods accept nil.
+type arrival struct {
+	done chan struct{}
+	fate custody.Fate // set before done is closed
+	next *arrival
+}
+
+func (a *arrival) finish(fate custody.Fate) {
+	for ; a != nil; a = a.next {
+		a.fate = fate
+		close(a.done)
+	}
+}
+
+// with returns an arrival that finishes both.
+func (a *arrival) with(other *arrival) *arrival {
+	if a == nil {
 		return other
 	}
-	last := f
+	last := a
 	for last.next != nil {
 		last = last.next
 	}
 	last.next = other
-	return f
+	return a
 }

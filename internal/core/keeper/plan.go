@@ -1,13 +1,12 @@
 package keeper
 
 import (
-	"maps"
+	"fmt"
 	"slices"
-	"sync/atomic"
 	"time"
 
-	"github.com/weir/weir/cluster"
 	"github.com/weir/weir/internal/core/custody"
+	"github.com/weir/weir/internal/core/membership"
 	"github.com/weir/weir/peer"
 	"github.com/weir/weir/ring"
 )
@@ -17,31 +16,43 @@ const (
 	// always something new, as in a long hand-over.
 	minPlanPause = 5 * time.Millisecond
 	maxPlanPause = 50 * time.Millisecond
-	// idlePlanTicks is how often a settled node plans with nothing to prompt it.
-	idlePlanTicks = 10
+	// callTicks is custody.Config's CallTicks, for a node whose port can be known.
+	callTicks = 5
 )
 
-// planner is the state of the one goroutine that compares custody with the ring.
-// Others use only its channels and atomics.
-type planner struct {
-	due       signal
-	greetings chan cluster.Member
-	isolated  atomic.Bool // it was given members to join, and has never met one
-
-	placement  placement
-	phase      custody.Phase
-	met        bool // some member has answered
-	served     bool // the node got past joining
-	callTicks  int64
-	remembered []cluster.Member // the members before the restart
-	damaged    bool             // part of the snapshot could not be read
+// world is the cluster as the planner last saw it. It is immutable once published.
+type world struct {
+	*custody.View
+	members *membership.Snapshot
+	memory  custody.Memory
+	// unmergedSince is the tick since which Unmerged has been above zero.
+	unmergedSince int64
 }
 
-func newPlanner(partitions int) planner {
-	return planner{
-		due: newSignal(), greetings: make(chan cluster.Member, 256),
-		placement: placement{ring: ring.New(partitions)}, callTicks: callTicks,
+// planner is the state of the one goroutine that runs custody's rounds. Others
+// only raise due.
+type planner struct {
+	due       signal
+	node      *custody.Node
+	ring      *ring.Ring
+	members   *membership.Snapshot // of the round that is running
+	callTicks int64
+}
+
+func (k *Keeper) startPlanner(past membership.Past) {
+	pl := &k.planner
+	if k.gossip == nil {
+		pl.callTicks = 0
 	}
+	pl.ring = ring.New(len(k.partitions))
+	pl.node = custody.NewNode(custody.Config{
+		Self: k.id(), Name: k.self.Name, Partitions: len(k.partitions), Stateless: k.cfg.Stateless,
+		Restarted: len(past.Members) > 0 || k.saver.damage != nil, CallTicks: pl.callTicks,
+		RecoveryTicks: int64((k.cfg.Recovery + peer.Beat - 1) / peer.Beat), Place: k.place,
+	})
+	k.world.Store(&world{View: new(custody.View)})
+	k.plan()
+	k.workers.Go(k.runPlanner)
 }
 
 func (k *Keeper) runPlanner() {
@@ -58,76 +69,107 @@ func (k *Keeper) runPlanner() {
 	}
 }
 
-// plan looks at the cluster, takes each partition's next step, and publishes
-// the result.
+// plan runs one round, and publishes the result.
 func (k *Keeper) plan() {
-	old := k.world.Load()
-	if old == nil {
-		old = new(world)
+	pl, old, tick := &k.planner, k.world.Load(), k.ticks.Load()
+	if k.leaving.Load() {
+		pl.node.Leave()
 	}
-	w := k.look(k.updateMembers(old.members))
-	w.Phase = k.phase(w)
-	k.place(w)
-	w.Index()
+	w := &world{members: k.roster.Update(old.Served), memory: k.measure(old), unmergedSince: old.unmergedSince}
+	pl.members = w.members
+	outboxes := k.updateOutboxes(w.members.Links)
+	before := k.counts.moves()
+	k.memory.taken.Store(0) // the round counts those partitions too
 
-	round := round{keeper: k, world: w, now: k.clock.now(), tick: k.ticks.Load(), ready: closed(k.ready)}
-	round.parts = make([]custody.Part, 0, len(k.report.Load().report.Parts))
-	round.missing = k.planner.damaged || k.missesMembers(w)
-	w.settled = w.Agreed && w.Phase == custody.Serving
+	round := pl.node.Begin(tick, w.members.Members, w.memory)
 	for i := range k.partitions {
-		round.visit(&k.partitions[i])
+		p := &k.partitions[i]
+		p.table.Lock()
+		fx, to := p.custody.Observe(round, p.table.Protected())
+		k.carryOut(p, &fx, nil)
+		p.table.Unlock()
+		if to != 0 {
+			outboxes[to].due[custody.Bulk].add(i)
+		}
 	}
-	k.store.Trim(round.now)
+	view, report := pl.node.End(round)
+	if w.View = view; old.Unmerged == 0 {
+		w.unmergedSince = tick
+	}
+	k.store.Defer(w.Replicas > 0)
+	k.store.Trim(k.clock.now())
 
+	k.lacking.Store(uint64(lacking(w.members)))
 	k.world.Store(w)
-	k.publish(w, round.parts)
-	if !round.ready && w.Phase == custody.Serving && (round.orphans == 0 || round.tick >= joinTicks+peer.SilentTicks && !w.joining) {
+	k.publish(report, w.members.Departed)
+	if w.Ready && !old.Ready {
 		close(k.ready)
 	}
-	for _, m := range w.members {
-		m.urgent.raise()
+	for _, o := range outboxes {
+		o.urgent.raise()
 	}
 	k.announce()
-	k.logChanges(old, &round)
+	k.logRound(old, w, round, before)
+}
+
+// place is the ring, in boot ids. A node's place comes from its name, so that a
+// restart moves no one else's partitions.
+func (k *Keeper) place(ids []custody.ID) (owners, backups []custody.ID) {
+	var nodes []ring.Node
+	byName := make(map[string]custody.ID)
+	for _, id := range ids {
+		m := k.self
+		if id != k.id() {
+			m = k.planner.members.Links[id].Member()
+		}
+		nodes, byName[m.Name] = append(nodes, ring.Node{Name: m.Name, Zone: m.Zone, Memory: m.Memory}), id
+	}
+	table := k.planner.ring.Table(nodes, k.self.Name)
+	owners, backups = make([]custody.ID, len(k.partitions)), make([]custody.ID, len(k.partitions))
+	for i := range k.partitions {
+		if owners[i] = byName[table.Owner(i)]; owners[i] == k.id() {
+			backups[i] = byName[table.Backup(i)]
+		}
+	}
+	return owners, backups
+}
+
+func lacking(members *membership.Snapshot) (features peer.Features) {
+	for id := range members.Reports {
+		features |= peer.Supported &^ peer.Features(members.Links[id].Member().Features)
+	}
+	return features
 }
 
 // published is a report, and a channel that is closed when it is replaced.
 type published struct {
-	report *custody.Report
+	report *peer.Report
 	newer  chan struct{}
 }
 
-func (k *Keeper) publish(w *world, parts []custody.Part) {
-	old := k.report.Load()
-	was, hears := old.report, slices.Sorted(maps.Keys(w.Reports))
-	if was.Version != 0 && was.Phase == w.Phase && was.Ring == w.Ring && slices.Equal(was.Hears, hears) && slices.Equal(was.Parts, parts) {
-		return
+func (k *Keeper) publish(report *custody.Report, departed []peer.Departure) {
+	old, policies := k.report.Load(), *k.policies.Load()
+	if was := old.report; was.Custody != report || was.Policies != policies || !slices.Equal(was.Departed, departed) {
+		k.report.Store(&published{&peer.Report{Version: was.Version + 1, Custody: report, Departed: departed, Policies: policies}, make(chan struct{})})
+		close(old.newer)
 	}
-	report := &custody.Report{Version: was.Version + 1, Phase: w.Phase, Ring: w.Ring, Hears: hears, Parts: parts}
-	k.report.Store(&published{report, make(chan struct{})})
-	close(old.newer)
 }
 
-func (k *Keeper) logChanges(old *world, r *round) {
-	w := r.world
-	for id := range w.Reports {
-		if !old.Hears(id) {
-			k.log.Info("member is up", "member", w.members[id].Member().Name, "gossip", w.members[id].Member().Gossip)
-			k.saver.due.raise()
-		}
+func (k *Keeper) logRound(old, w *world, round *custody.Round, before moves) {
+	if link := w.members.Links[round.Namesake]; link != nil {
+		err := fmt.Errorf("the name %q is taken by the live node at %s; give this node another with --name", k.self.Name, link.Member().Gossip)
+		k.log.Error("refused by the cluster", "error", err)
+		k.leaving.Store(true)
+		k.refused <- err
 	}
-	for id, last := range old.Reports {
-		if name := old.members[id].Member().Name; !w.Hears(id) && last.Phase == custody.Leaving {
-			k.log.Info("member has left", "member", name)
-		} else if !w.Hears(id) {
-			k.log.Warn("member is silent", "member", name)
-		}
+	if w.Isolated && !old.Isolated {
+		k.log.Warn("no other node has answered, so this one serves alone and its answers are degraded; it goes on trying", "join", k.cfg.Join)
 	}
-	if r.takeovers > 0 {
-		k.counts.takeovers.Add(uint64(r.takeovers))
-		k.log.Warn("took over partitions whose holder is out of reach", "partitions", r.takeovers)
+	after := k.counts.moves()
+	if n := after[custody.TookOver] - before[custody.TookOver]; n > 0 {
+		k.log.Warn("took over partitions whose holder is out of reach", "partitions", n)
 	}
-	if r.fromNought > 0 {
-		k.log.Error("restarted partitions from nothing, since no copy is in reach; their answers are degraded", "partitions", r.fromNought, "for", k.cfg.Recovery)
+	if n := after[custody.Restarted] - before[custody.Restarted]; n > 0 {
+		k.log.Error("restarted partitions without their usage, since no recent replica is in reach; their answers are degraded", "partitions", n)
 	}
 }

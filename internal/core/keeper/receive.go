@@ -1,17 +1,14 @@
 package keeper
 
 import (
+	"errors"
 	"sync/atomic"
 
-	"github.com/weir/weir/cluster"
+	"github.com/weir/weir/algo"
 	"github.com/weir/weir/internal/core/custody"
 	"github.com/weir/weir/internal/core/store"
 	"github.com/weir/weir/peer"
 )
-
-// reunionTicks is how long partitions that restarted from nothing hold their
-// checks when a member turns up, which may be bringing their usage back.
-const reunionTicks = 3
 
 // quietTicks spaces the complaints about unreadable state.
 const quietTicks = 100
@@ -22,19 +19,11 @@ type handler struct {
 	quietUntil atomic.Int64
 }
 
-func (h *handler) Greet(from cluster.Member) {
-	if h.world.Load().Hears(custody.ID(from.ID)) {
-		return
-	}
-	h.reunion.Store(h.ticks.Load() + reunionTicks)
-	select {
-	case h.planner.greetings <- from:
-		h.planner.due.raise()
-	default: // gossip will bring it
-	}
-}
+func (h *handler) Greet(hello peer.Hello) bool { return h.roster.Greet(hello) }
 
-func (h *handler) Report() (*custody.Report, <-chan struct{}) {
+func (h *handler) Hurry() { h.roster.Hurry() }
+
+func (h *handler) Report() (*peer.Report, <-chan struct{}) {
 	current := h.report.Load()
 	return current.report, current.newer
 }
@@ -72,7 +61,7 @@ func (t *Task) serve() peer.Answer {
 	return t.Answer
 }
 
-func (h *handler) Receive(from custody.ID, f *peer.Frame, receipts []peer.Receipt) (err error) {
+func (h *handler) Receive(from custody.ID, f *peer.Frame, receipts []custody.Receipt) (err error) {
 	defer func() {
 		if tick := h.ticks.Load(); err != nil && h.quietUntil.Load() <= tick {
 			h.quietUntil.Store(tick + quietTicks)
@@ -85,93 +74,61 @@ func (h *handler) Receive(from custody.ID, f *peer.Frame, receipts []peer.Receip
 	}
 	// Ages count from the frame's arrival, so a slow network never mints tokens.
 	records := store.Records{Definitions: definitions, Written: h.clock.now()}
-	for i := range f.Transfers {
-		t := &f.Transfers[i]
-		records.Data = t.Records
-		receipts[i], err = h.receive(from, t, records)
-		h.store.Trim(records.Written)
-		if err != nil {
-			return err
-		}
+	for i := 0; i < len(f.Transfers) && err == nil; i++ {
+		records.Data = f.Transfers[i].Records
+		receipts[i], err = h.receive(from, &f.Transfers[i], records)
 	}
-	return nil
+	return err
 }
 
-func (h *handler) receive(from custody.ID, t *peer.Transfer, records store.Records) (_ peer.Receipt, err error) {
+// receive brings one transfer to its partition. Whole records are read before
+// the lock is taken, and change nothing unless all of them can be.
+func (k *Keeper) receive(from custody.ID, t *peer.Transfer, records store.Records) (receipt custody.Receipt, err error) {
+	now := k.clock.now()
+	defer k.store.Trim(now)
 	var staged *store.Table
-	if t.Kind == custody.Fill {
-		staged, err = h.store.Stage(records, records.Written)
+	if t.Kind == custody.Whole || t.Kind == custody.Merge {
+		staged, err = k.store.Stage(records, now)
 		defer staged.Clear()
 		if err != nil {
-			return peer.Receipt{}, err
+			return receipt, err
 		}
 	}
-	p := &h.partitions[t.Partition]
+	p, w := &k.partitions[t.Partition], k.world.Load()
 	p.table.Lock()
 	defer p.table.Unlock()
-	switch t.Kind {
-	case custody.Offer:
-		return peer.Receipt{Verdict: p.custody.Judge(t.Header, from, h.world.Load().alone())}, nil
-	case custody.Merge:
-		if p.custody.Role != custody.Holding {
-			return peer.Receipt{Verdict: custody.Later}, nil
-		}
-		err := p.table.Merge(records, h.clock.now())
-		if err == nil {
-			p.custody.Merged(t.Header)
-		}
-		p.schedule()
-		h.planner.due.raise()
-		return peer.Receipt{}, err
+	room := k.roomFor(w, p, t.Kind, staged)
+	receipt, fx := p.custody.Receive(from, t.Header, room)
+	if k.carryOut(p, &fx, staged); receipt.Verdict == custody.Refused {
+		k.refusedFor(room)
 	}
-	if t.Kind == custody.Fill || t.Give || t.Stamp.Epoch != p.custody.Seen {
-		h.planner.due.raise()
+	if fx.Apply == custody.Update {
+		err = p.table.Load(records, now)
 	}
-	return h.receiveState(p, t, records, staged)
+	if fx.Apply == custody.Update || fx.Apply == custody.Replace {
+		receipt, fx = p.custody.Applied(t.Header, err == nil, w.View)
+		if k.carryOut(p, &fx, nil); receipt.Verdict == custody.Taken {
+			k.memory.taken.Add(p.table.Protected())
+		}
+	}
+	if errors.Is(err, algo.ErrGap) {
+		err = nil // the receipt asks for the whole replica
+	}
+	return receipt, err
 }
 
-// receiveState applies a holder's transfer, and takes custody if that is given.
-func (h *handler) receiveState(p *partition, t *peer.Transfer, records store.Records, staged *store.Table) (_ peer.Receipt, err error) {
-	if t.Stamp.Epoch.Holder != h.id() {
-		p.observe(t.Stamp.Epoch)
+func (k *Keeper) roomFor(w *world, p *partition, kind custody.Kind, staged *store.Table) custody.Room {
+	have := p.table.Protected()
+	if staged == nil {
+		return k.room(w, have, 0)
 	}
-	verdict, diverged := p.custody.Admit(t.Header)
-	if verdict != custody.Accepted {
-		return peer.Receipt{Verdict: verdict, Seen: p.custody.Seen}, nil
+	size := staged.Protected()
+	switch {
+	case kind == custody.Whole:
+		return k.room(w, size, size-have)
+	case size <= have:
+		// Two replicas of a partition have mostly the same keys.
+		return custody.RoomToHold
 	}
-	now := h.clock.now()
-	if diverged {
-		h.setAside(p, now)
-	}
-	var missing [][]byte
-	if staged != nil {
-		p.drop()
-		p.table.Replace(staged)
-	} else if missing, err = p.table.Load(records, now); err != nil {
-		p.drop()
-		return peer.Receipt{}, err
-	}
-	p.custody.Applied(t.Header)
-	p.lostUntil = now.Mono + int64(min(t.LostFor, h.cfg.Recovery))
-
-	// A giver that this node has called silent may be being taken over.
-	giver := h.world.Load().members[t.Stamp.Epoch.Holder]
-	if !t.Give || len(missing) > 0 || giver == nil || giver.State().Report == nil || h.leaving.Load() {
-		return peer.Receipt{Missing: missing}, nil
-	}
-	p.custody.Take(h.id())
-	p.backup = giver
-	p.table.Track(true)
-	h.absorbSpare(p, now)
-	return peer.Receipt{Verdict: custody.Taken, Seen: p.custody.Seen}, nil
-}
-
-// alone reports whether no member is there to be a backup.
-func (w *world) alone() bool {
-	for _, report := range w.Reports {
-		if report.Phase != custody.Leaving {
-			return false
-		}
-	}
-	return true
+	return k.room(w, size-have, size-have)
 }

@@ -16,10 +16,11 @@ const (
 	// The slack rule bounds the loss whatever it is, and a key that is checked
 	// many times meanwhile is sent once.
 	replicationDelay = 250 * time.Millisecond
-	// Each kind of transfer stops filling a frame at this size. Answers that wait
-	// for the backup queue behind a frame, and a partition that is being given
-	// is frozen until its frame is answered.
-	maxKindBytes = 32 << 10
+	// Each priority stops filling a frame at this size. Answers that wait for the
+	// backup queue behind a frame, and a partition that is being given decides
+	// nothing until its frame is answered.
+	maxPriorityBytes = 32 << 10
+	// maxIdleBytes bounds the buffer that is kept between uses.
 	maxIdleBytes = 1 << 20
 )
 
@@ -27,42 +28,35 @@ const (
 // a frame is out goes in the next, so frames grow with the load.
 type replicator struct {
 	keeper *Keeper
-	to     *member
-	due    bool // the changes have waited long enough
+	to     custody.ID
+	*outbox
+	ripe bool // the lazy changes have waited long enough
 
 	frame    peer.Frame
-	parcels  []parcel // one for each of the frame's transfers
-	receipts []peer.Receipt
+	ends     []int // of each transfer's records
+	receipts []custody.Receipt
 	records  []byte
 	encoder  store.Encoder
 }
 
-// parcel is what the sender remembers of a transfer.
-type parcel struct {
-	end     int // of its records
-	waiting *flush
-	term    int
-	spare   bool
-}
-
 func (r *replicator) run(ctx context.Context) {
 	delay := time.NewTimer(replicationDelay)
-	for work := r.to.work; ; {
+	for lazy := r.lazy; ; {
 		select {
-		case <-work:
-			work = nil // until the delay is over
+		case <-lazy:
+			lazy = nil // until the delay is over
 			delay.Reset(replicationDelay)
 			continue
 		case <-delay.C:
-			work, r.due = r.to.work, true
-		case <-r.to.urgent:
+			lazy, r.ripe = r.lazy, true
+		case <-r.urgent:
 			// Let the checks that are ready to run share this frame.
 			runtime.Gosched()
 		case <-ctx.Done():
 			return
 		}
 		// The planner raises urgent when a link connects.
-		if r.to.Connected() && r.collect() {
+		if r.link.Connected() && r.collect() {
 			r.exchange()
 		}
 	}
@@ -70,129 +64,66 @@ func (r *replicator) run(ctx context.Context) {
 
 // collect builds a frame, and reports whether there is anything in it.
 func (r *replicator) collect() bool {
-	r.frame.Transfers, r.parcels, r.records = r.frame.Transfers[:0], r.parcels[:0], r.records[:0]
+	r.frame.Transfers, r.ends, r.records = r.frame.Transfers[:0], r.ends[:0], r.records[:0]
 	r.encoder.Reset()
-	r.collectFrom(&r.to.pressing, r.addChanges)
-	r.due = r.due && r.collectFrom(&r.to.changes, r.addChanges)
-	r.collectFrom(&r.to.chores, r.addChore)
+	r.collectFrom(custody.Urgent)
+	r.ripe = r.ripe && r.collectFrom(custody.Lazy)
+	r.collectFrom(custody.Bulk)
 
 	start := 0
-	for i, parcel := range r.parcels {
-		r.frame.Transfers[i].Records, start = r.records[start:parcel.end], parcel.end
+	for i, end := range r.ends {
+		r.frame.Transfers[i].Records, start = r.records[start:end], end
 	}
 	r.frame.Definitions = r.encoder.Definitions()
-	return len(r.parcels) > 0
+	return len(r.ends) > 0
 }
 
-func (r *replicator) collectFrom(set *partitionSet, add func(*partition)) (more bool) {
-	maxBytes := len(r.records) + maxKindBytes
-	for index := range set.take() {
-		p := &r.keeper.partitions[index]
-		p.table.Lock()
-		add(p)
-		p.table.Unlock()
-		if len(r.records) >= maxBytes {
-			r.to.urgent.raise()
+func (r *replicator) collectFrom(priority custody.Priority) (more bool) {
+	maxBytes := len(r.records) + maxPriorityBytes
+	for index := range r.due[priority].take() {
+		if r.add(&r.keeper.partitions[index], priority); len(r.records) >= maxBytes {
+			r.urgent.raise()
 			return true
 		}
 	}
 	return false
 }
 
-func (r *replicator) addChanges(p *partition) {
-	needed := !p.custody.Backed || p.table.Pending() > 0 || p.waiting != nil
-	switch {
-	case p.backup != r.to || p.sending:
-	case p.stepDue && p.step.To == r.to.id:
-		r.addChore(p)
-	case needed && !p.stepDue:
-		r.addState(p, false)
+func (r *replicator) add(p *partition, priority custody.Priority) {
+	p.table.Lock()
+	defer p.table.Unlock()
+	h, ok := p.custody.Next(r.to, priority)
+	if !ok {
+		return
 	}
+	switch now := r.keeper.clock.now(); h.Kind {
+	case custody.Changes, custody.Whole:
+		p.table.Track(store.Backup, true, h.Version.Head)
+		r.records = p.table.Take(store.Backup, h.Kind == custody.Whole, r.records, &r.encoder, now)
+		p.sent, p.queued = p.queued, nil
+	case custody.Merge:
+		r.records = r.keeper.appendAll(p, h.Slot, r.records, &r.encoder, now)
+	}
+	r.ends = append(r.ends, len(r.records))
+	r.frame.Transfers = append(r.frame.Transfers, peer.Transfer{Partition: p.index, Header: h})
 }
 
-// addChore carries out the step that the planner left to this link.
-func (r *replicator) addChore(p *partition) {
-	step, c := p.step, &p.custody
-	moving := c.Role == custody.Holding && (step.Action == custody.Back || step.Action == custody.Give)
-	switch {
-	case p.sending:
-		// A busy partition always has a transfer out. Hold back the next.
-		p.stepDue = p.stepDue || moving && step.To == r.to.id
-	case moving && step.To == r.to.id:
-		// The slack rule passes to the new backup in the same instant as the
-		// copy is made, so whatever was answered is on one backup or the other.
-		if p.backup != r.to {
-			c.SetBackup(r.to.id)
-			p.backup = r.to
-		}
-		p.step, p.stepDue = custody.Step{}, false
-		r.addState(p, step.Action == custody.Give)
-	case c.Seen.Holder != r.to.id || r.addSpare(p):
-	case step.Action == custody.Return && c.Leftover() || c.Role == custody.Stored:
-		r.addLeftover(p)
-	}
-}
-
-func (r *replicator) addState(p *partition, give bool) {
-	now := r.keeper.clock.now()
-	lostFor := p.lostFor(now)
-	h := p.custody.Send(give)
-	if h.Kind == custody.Fill {
-		r.records = p.table.TakeAll(r.records, &r.encoder, now)
-	} else {
-		r.records = p.table.TakeChanges(r.records, &r.encoder, now)
-	}
-	r.add(p, h, lostFor, parcel{waiting: p.waiting})
-	p.waiting = nil
-}
-
-func (r *replicator) addLeftover(p *partition) {
-	now := r.keeper.clock.now()
-	if p.wanted {
-		r.records = p.table.Append(r.records, &r.encoder, now)
-	}
-	r.add(p, p.custody.Return(p.wanted), p.lostFor(now), parcel{})
-}
-
-func (r *replicator) addSpare(p *partition) (added bool) {
-	s := &p.spare
-	s.table.Lock()
-	defer s.table.Unlock()
-	if !s.unsent {
-		return false
-	}
-	r.records, s.sending = s.take(r.records, &r.encoder, r.keeper.clock.now()), true
-	var lostFor time.Duration
-	if s.copied.Lost {
-		lostFor = r.keeper.cfg.Recovery
-	}
-	r.add(p, custody.Header{Kind: custody.Merge, Stamp: s.copied.Stamp, Sources: s.copied.Sources}, lostFor, parcel{spare: true})
-	return true
-}
-
-func (r *replicator) add(p *partition, h custody.Header, lostFor time.Duration, parcel parcel) {
-	p.sending = true
-	parcel.end, parcel.term = len(r.records), p.term
-	r.parcels = append(r.parcels, parcel)
-	r.frame.Transfers = append(r.frame.Transfers, peer.Transfer{Partition: p.index, Header: h, LostFor: lostFor})
-}
-
-// exchange sends the frame, and settles each transfer by its receipt.
+// exchange sends the frame, and gives each partition its receipt.
 func (r *replicator) exchange() {
 	k := r.keeper
-	r.receipts = slices.Grow(r.receipts[:0], len(r.parcels))[:len(r.parcels)]
+	r.receipts = slices.Grow(r.receipts[:0], len(r.ends))[:len(r.ends)]
 	sent := k.clock.now()
-	err := r.to.Replicate(&r.frame, r.receipts)
+	err := r.link.Replicate(&r.frame, r.receipts)
 	k.counts.replicated(len(r.records), time.Duration(k.clock.now().Mono-sent.Mono))
-	for i := range r.frame.Transfers {
-		t, receipt := &r.frame.Transfers[i], &r.receipts[i]
+	for i, receipt := range r.receipts {
 		if err != nil {
-			*receipt = peer.Receipt{Verdict: custody.Later}
+			receipt = custody.Receipt{Verdict: custody.Later}
 		}
-		r.settle(&k.partitions[t.Partition], t.Header, r.parcels[i], receipt)
-		if routine := t.Kind == custody.Changes && !t.Give && receipt.Verdict == custody.Accepted; !routine && receipt.Verdict != custody.Later {
-			k.planner.due.raise()
-		}
+		p := &k.partitions[r.frame.Transfers[i].Partition]
+		p.table.Lock()
+		fx := p.custody.Receipt(receipt)
+		k.carryOut(p, &fx, nil)
+		p.table.Unlock()
 	}
 	clear(r.frame.Transfers)
 	if cap(r.records) > maxIdleBytes {

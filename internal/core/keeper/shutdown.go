@@ -3,7 +3,6 @@ package keeper
 import (
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/weir/weir/internal/core/custody"
@@ -12,7 +11,7 @@ import (
 const (
 	handOverTime = 5 * time.Second
 	// lingerTime lets what was sent here before the others knew better arrive,
-	// and be answered, and lets the last changes reach their backups.
+	// and be answered, and lets the last changes and the last report reach them.
 	lingerTime = 100 * time.Millisecond
 	leaveTime  = 500 * time.Millisecond
 )
@@ -25,17 +24,21 @@ func (k *Keeper) Shutdown(ctx context.Context) error {
 	if k.gossip != nil {
 		k.handOver(ctx)
 	}
-	k.freeze()
-	if k.gossip != nil && len(k.world.Load().Reports) > 0 && ctx.Err() == nil {
+	k.eachPartition(func(p *partition) {
+		fx := p.custody.Stop()
+		k.carryOut(p, &fx, nil)
+	})
+	if len(k.world.Load().members.Reports) > 0 && ctx.Err() == nil {
 		k.workers.Go(func() { k.gossip.Leave(leaveTime) })
 		time.Sleep(lingerTime)
 	}
 	k.stop()
-	if k.saver.file == nil || !k.planner.served {
+	if k.saver.folder == nil {
 		return nil
 	}
+	defer k.saver.close()
 	if err := k.save(); err != nil {
-		return fmt.Errorf("cannot write the last snapshot: %w", err)
+		return fmt.Errorf("cannot save the last changes: %w", err)
 	}
 	return nil
 }
@@ -45,38 +48,15 @@ func (k *Keeper) handOver(ctx context.Context) {
 	defer cancel()
 	for {
 		news := *k.news.Load()
-		if k.world.Load().relieved() && k.relays.Load() == 0 {
+		if k.world.Load().Relieved && k.relays.Load() == 0 {
 			return
 		}
 		select {
 		case <-news:
 		case <-ctx.Done():
-			k.log.Warn("stopping before all partitions were handed over; their backups take over", "partitions", k.world.Load().held)
+			k.log.Warn("stopping before all partitions were handed over; what has no backup comes back when this node does", "partitions", k.world.Load().Held)
 			return
 		}
-	}
-}
-
-// relieved reports whether the cluster no longer needs this node, or no one is
-// left to hand anything to.
-func (w *world) relieved() bool {
-	if w.Phase != custody.Leaving {
-		return false
-	}
-	if !slices.ContainsFunc(w.Owners, func(id custody.ID) bool { return id != 0 }) {
-		return true
-	}
-	return w.held+w.backups == 0 && w.Agreed
-}
-
-// freeze stops decisions, so that the snapshot is the last word.
-func (k *Keeper) freeze() {
-	for i := range k.partitions {
-		p := &k.partitions[i]
-		p.table.Lock()
-		p.frozen = true
-		p.schedule()
-		p.table.Unlock()
 	}
 }
 
@@ -86,25 +66,20 @@ func (k *Keeper) stop() {
 	if k.server != nil {
 		k.server.Stop()
 	}
-	// The planner may be adding a member, whose link the second pass closes.
-	k.closeLinks()
+	k.roster.Close()
 	k.workers.Wait()
-	k.closeLinks()
 	if k.gossip != nil {
 		_ = k.gossip.Close() // only says that a socket was closed already
 	}
+	k.eachPartition(func(p *partition) { p.release(custody.Void, custody.Void) })
+}
+
+// eachPartition visits the partitions in turn, each under its lock.
+func (k *Keeper) eachPartition(visit func(*partition)) {
 	for i := range k.partitions {
 		p := &k.partitions[i]
 		p.table.Lock()
-		p.unback(false)
+		visit(p)
 		p.table.Unlock()
-	}
-}
-
-func (k *Keeper) closeLinks() {
-	if w := k.world.Load(); w != nil {
-		for _, m := range w.members {
-			m.close()
-		}
 	}
 }

@@ -1,6 +1,7 @@
 package keeper
 
 import (
+	"errors"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -8,11 +9,25 @@ import (
 
 	"github.com/weir/weir/cluster"
 	"github.com/weir/weir/internal/core/custody"
+	"github.com/weir/weir/peer"
 )
 
+// moves counts the changes of holder, by their kind.
+type moves [custody.Restarted + 1]uint64
+
 type counters struct {
-	handOvers, takeovers, replicatedBytes atomic.Uint64
-	replicationTime                       atomic.Int64
+	moved           [len(moves{})]atomic.Uint64
+	replicatedBytes atomic.Uint64
+	replicationTime atomic.Int64
+	// evictedAt is when protected keys were last found to have been evicted.
+	evictedAt atomic.Pointer[time.Time]
+}
+
+func (c *counters) moves() (m moves) {
+	for i := range m {
+		m[i] = c.moved[i].Load()
+	}
+	return m
 }
 
 func (c *counters) replicated(bytes int, took time.Duration) {
@@ -22,47 +37,85 @@ func (c *counters) replicated(bytes int, took time.Duration) {
 
 // Status is a keeper's state at one moment.
 type Status struct {
-	Self cluster.Member
+	custody.Summary
+	Self      cluster.Member
+	Stateless bool
 	// Members are those that answer heartbeats, and this node, by name.
-	Members        []cluster.Member
-	Ready, Settled bool
-	Isolated       bool
-	// Held counts the partitions that this node holds, Lost those of them that
-	// restarted from nothing, and Backups its other copies.
-	Held, Lost, Backups int
+	Members []cluster.Member
+	// Policies has the fingerprint of each one's policies.
+	Policies []string
+	// Missing names the members that went without a goodbye.
+	Missing []string
+	// UnmergedFor is how long Unmerged has been above zero.
+	UnmergedFor time.Duration
+
 	// Keys includes those of backups.
 	Keys                     int
 	MemoryUsed, MemoryBudget int64
-	// Evicted counts the keys evicted with usage left. HandOvers counts the
-	// partitions given away, and Takeovers those taken from a silent holder.
-	Evicted, HandOvers, Takeovers, ReplicatedBytes uint64
+	// NeededAfterLoss is the memory that the cluster's protected keys would take
+	// without its largest node, and RoomAfterLoss what there would be for them.
+	NeededAfterLoss, RoomAfterLoss int64
+	// Evicted counts the keys evicted with usage left, and EvictedProtected those
+	// of them that were protected, the last at EvictedAt.
+	Evicted, EvictedProtected uint64
+	EvictedAt                 time.Time
+
+	// HandOvers counts the partitions given away, and Takeovers those taken from
+	// a silent holder.
+	HandOvers, Takeovers, ReplicatedBytes uint64
 	// ReplicationTime is how long the last frame took to be acknowledged.
 	ReplicationTime time.Duration
-	SnapshotProblem error
+
+	// DiskProblem is the failure of the last write, and any damage found at the start.
+	DiskProblem error
+	// Unclaimed names the data folders beside this node's that no node is using.
+	Unclaimed []string
 }
 
 // Status returns the keeper's state.
 func (k *Keeper) Status() Status {
-	w := k.world.Load()
+	w, moved := k.world.Load(), k.counts.moves()
 	s := Status{
-		Self: k.self, Members: []cluster.Member{k.self},
-		Ready: closed(k.ready) && !k.leaving.Load(), Settled: w.settled, Isolated: k.planner.isolated.Load(),
-		Held: w.held, Lost: w.lost, Backups: w.backups,
-		MemoryUsed: k.store.Used(), MemoryBudget: k.store.Budget(), Evicted: k.store.Evicted(),
-		HandOvers: k.counts.handOvers.Load(), Takeovers: k.counts.takeovers.Load(),
+		Summary: w.Summary, Self: k.self, Stateless: k.cfg.Stateless, Members: []cluster.Member{k.self}, Missing: w.members.MissingNames,
+		UnmergedFor: time.Duration(k.ticks.Load()-w.unmergedSince) * peer.Beat * time.Duration(min(w.Unmerged, 1)),
+		Keys:        k.keyCount(), MemoryUsed: k.store.Used(), MemoryBudget: k.store.Budget(),
+		HandOvers: moved[custody.HandedOver], Takeovers: moved[custody.TookOver],
 		ReplicatedBytes: k.counts.replicatedBytes.Load(), ReplicationTime: time.Duration(k.counts.replicationTime.Load()),
+		EvictedAt: value(&k.counts.evictedAt), DiskProblem: errors.Join(value(&k.saver.failure), k.saver.damage), Unclaimed: value(&k.saver.unclaimed),
 	}
-	for id := range w.Reports {
-		s.Members = append(s.Members, w.members[id].Member())
+	s.Ready = s.Ready && !k.leaving.Load()
+	s.Evicted, s.EvictedProtected = k.store.Evictions()
+	s.NeededAfterLoss, s.RoomAfterLoss = k.capacity(w)
+	for _, link := range w.members.Heard() {
+		s.Members = append(s.Members, link.Member())
 	}
 	slices.SortFunc(s.Members, func(a, b cluster.Member) int { return strings.Compare(a.Name, b.Name) })
-	for i := range k.partitions {
-		s.Keys += k.partitions[i].table.Len() + k.partitions[i].spare.table.Len()
-	}
-	if problem := k.saver.problem.Load(); problem != nil {
-		s.SnapshotProblem = *problem
+	for _, m := range s.Members {
+		policies := *k.policies.Load()
+		if report := w.members.Reports[custody.ID(m.ID)]; report != nil {
+			policies = report.Policies
+		}
+		s.Policies = append(s.Policies, policies)
 	}
 	return s
+}
+
+// value returns what a pointer points to, or the zero value.
+func value[T any](p *atomic.Pointer[T]) (v T) {
+	if to := p.Load(); to != nil {
+		v = *to
+	}
+	return v
+}
+
+// Self returns this node as the others see it.
+func (k *Keeper) Self() cluster.Member { return k.self }
+
+func (k *Keeper) keyCount() (keys int) {
+	for i := range k.partitions {
+		keys += k.partitions[i].table.Len() + k.partitions[i].fallback.Len()
+	}
+	return keys
 }
 
 // Holders returns each partition's holder, as an index into members. The first
@@ -70,14 +123,14 @@ func (k *Keeper) Status() Status {
 func (k *Keeper) Holders() (members []cluster.Member, holders []uint32) {
 	w := k.world.Load()
 	members = []cluster.Member{{}, k.self}
-	index := map[custody.ID]uint32{w.Self: 1}
-	for _, m := range w.heard() {
-		index[m.id] = uint32(len(members))
-		members = append(members, m.Member())
+	index := map[custody.ID]uint32{k.id(): 1}
+	for _, link := range w.members.Heard() {
+		index[custody.ID(link.Member().ID)] = uint32(len(members))
+		members = append(members, link.Member())
 	}
-	holders = make([]uint32, len(w.holders))
-	for i, id := range w.holders {
-		holders[i] = index[id]
+	holders = make([]uint32, len(k.partitions))
+	for i := range holders {
+		holders[i] = index[w.Holder(i)]
 	}
 	return members, holders
 }

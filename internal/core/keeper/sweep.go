@@ -1,6 +1,11 @@
 package keeper
 
-import "time"
+import (
+	"time"
+
+	"github.com/weir/weir/internal/core/custody"
+	"github.com/weir/weir/internal/core/store"
+)
 
 const (
 	// Each second a share of the partitions is swept, so all are in this many.
@@ -11,22 +16,30 @@ const (
 func (k *Keeper) runSweeps() {
 	ticker := time.NewTicker(time.Second)
 	defer ticker.Stop()
-	var warned uint64
+	var warned, noted uint64
 	for second, quietUntil := 0, 0; k.await(ticker.C); second++ {
 		for i := second % sweepSeconds; i < len(k.partitions); i += sweepSeconds {
 			k.sweep(&k.partitions[i])
 		}
-		if evicted := k.store.Evicted(); evicted > warned && second >= quietUntil {
-			k.log.Warn("memory is full, so keys with usage left were evicted; raise the budget with --memory", "keys", evicted-warned)
-			warned, quietUntil = evicted, second+evictionWarnSeconds
+		live, protected := k.store.Evictions()
+		if protected > noted {
+			noted = protected
+			k.counts.evictedAt.Store(new(time.Now()))
+		}
+		if live > warned && second >= quietUntil {
+			k.log.Warn("memory is full, so keys with usage left were evicted; raise the budget with --memory", "keys", live-warned)
+			warned, quietUntil = live, second+evictionWarnSeconds
 		}
 	}
 }
 
 func (k *Keeper) sweep(p *partition) {
+	// No replica that the cluster knows of is still to be merged.
+	w := k.world.Load()
+	whole := w.Settled && !w.members.Missing && !w.Isolated
 	p.table.Lock()
 	defer p.table.Unlock()
 	now := k.clock.now()
-	p.table.Sweep(now)
-	p.spare.sweep(now, k.cfg.Recovery)
+	p.table.Sweep(now, whole)
+	p.with(custody.Fallback, func(t *store.Table) { t.Sweep(now, false) })
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/api"
+	"github.com/weir/weir/internal/core/custody"
 	"github.com/weir/weir/internal/rpc/stream"
 	"github.com/weir/weir/peer"
 )
@@ -15,12 +16,9 @@ const (
 	// about 6. The rest is for a starved machine, where a late answer is better
 	// than one from the failure mode.
 	patienceTicks = 20
-	// strandedTicks is how long a partition with no holder and no live copy is
-	// waited for, after its holder has been found gone.
-	strandedTicks = 3
-	// thawPause is the wait before asking again for a partition that is frozen.
+	// busyPause is the wait before asking again for a partition that is being given.
 	// A hand-over takes about that long, and its report much longer.
-	thawPause = 2 * time.Millisecond
+	busyPause = 2 * time.Millisecond
 )
 
 func (k *Keeper) deadline() int64 { return k.ticks.Load() + patienceTicks }
@@ -37,11 +35,11 @@ type Task struct {
 	unsure    bool // an earlier try may have counted
 
 	// The current try is one of these. With none, it is over.
-	backed *flush                    // decided here; the backup has yet to hear
+	backed *arrival                  // decided here; the backup has yet to hear
 	call   *stream.Call[peer.Answer] // sent to the holder
 	news   <-chan struct{}           // no holder is in reach
-	// frozen says that there is one, which will soon decide or have moved on.
-	frozen bool
+	// busy says that there is one, which will soon decide or have moved on.
+	busy bool
 }
 
 // Begin starts the task's operation, and never blocks. It reports whether the
@@ -49,6 +47,10 @@ type Task struct {
 func (k *Keeper) Begin(t *Task) (done bool) {
 	p := k.partitionOf(t.Op.Policy, t.Op.Key)
 	t.Answer = peer.Answer{}
+	if lacking := peer.Features(k.lacking.Load()); lacking != 0 && lacking&t.Op.Needs() != 0 {
+		t.Answer.Status = peer.Unsupported
+		return true
+	}
 	t.backed = k.decide(p, &t.Op, &t.Answer)
 	if t.backed == nil && t.Answer.Status != peer.Moved {
 		return true
@@ -81,10 +83,10 @@ func (t *Task) forward() {
 	// Taken before the view is read, so that no change falls in between.
 	news := *k.news.Load()
 	world := k.world.Load()
-	to, relay := world.route(t.Answer.Seen.Holder, !t.Op.Relay)
-	if to == nil {
-		t.frozen = t.Answer.Seen.Holder == k.id()
-		if t.news = news; world.stranded(t.partition.index, k.ticks.Load()) {
+	to, relay := world.Route(t.Answer.Seen.Holder, !t.Op.Relay)
+	if to == 0 {
+		t.busy = t.Answer.Seen.Holder == k.id()
+		if t.news = news; world.Stranded(t.partition.index) {
 			t.news, t.Answer.Status = nil, peer.Unreachable
 		}
 		return
@@ -92,7 +94,7 @@ func (t *Task) forward() {
 	op := t.Op
 	op.Relay = relay
 	var err error
-	if t.call, err = to.Forward(&op, t.deadline); errors.Is(err, stream.ErrFull) {
+	if t.call, err = world.members.Links[to].Forward(&op, t.deadline); errors.Is(err, stream.ErrFull) {
 		t.Answer.Status = peer.Unreachable
 	} else if err != nil {
 		t.news = news
@@ -108,20 +110,20 @@ func (t *Task) await(ctx context.Context) (err error) {
 		err = t.awaitHolder(ctx)
 	}
 	if err == nil && t.news != nil {
-		var thawed <-chan time.Time
-		if t.frozen {
-			thawed = time.After(thawPause)
+		var soon <-chan time.Time
+		if t.busy {
+			soon = time.After(busyPause)
 		}
 		select {
 		case <-t.news:
-		case <-thawed:
+		case <-soon:
 		case <-ctx.Done():
 			err = ctx.Err()
 		case <-t.keeper.life.Done():
 			err = api.ErrClosed
 		}
 	}
-	t.backed, t.call, t.news, t.frozen = nil, nil, nil, false
+	t.backed, t.call, t.news, t.busy = nil, nil, nil, false
 	return err
 }
 
@@ -139,7 +141,7 @@ func (t *Task) awaitBackup(ctx context.Context) error {
 			return ctx.Err()
 		}
 	}
-	if !t.backed.stand {
+	if t.backed.fate != custody.Stand {
 		t.Answer.Status = peer.Unknown
 	}
 	return nil
@@ -164,11 +166,9 @@ func (t *Task) awaitHolder(ctx context.Context) error {
 	p, news := t.partition, *t.keeper.news.Load()
 	p.table.Lock()
 	defer p.table.Unlock()
-	if t.Answer.Seen.Holder != t.keeper.id() {
-		p.observe(t.Answer.Seen)
-	}
-	if p.custody.Seen == asked {
-		t.news, t.frozen = news, answer.Seen == asked
+	fx := p.custody.Learn(t.Answer.Seen)
+	if t.keeper.carryOut(p, &fx, nil); p.custody.Seen() == asked {
+		t.news, t.busy = news, answer.Seen == asked
 	}
 	return nil
 }
@@ -178,7 +178,7 @@ func (t *Task) awaitHolder(ctx context.Context) error {
 func (t *Task) again() bool {
 	k, status := t.keeper, t.Answer.Status
 	t.unsure = t.unsure || status == peer.Unknown
-	if status == peer.Done || status == peer.Full {
+	if status == peer.Done || status == peer.Full || status == peer.Unsupported {
 		return false
 	}
 	if !closed(k.ready) && !k.leaving.Load() {

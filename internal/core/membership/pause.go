@@ -1,4 +1,4 @@
-package keeper
+package membership
 
 import (
 	"sync/atomic"
@@ -18,10 +18,10 @@ const (
 	maxDoubtBeats = 6
 )
 
-// pauseWatch keeps a holder that was paused from answering out of date: its
+// PauseWatch keeps a holder that was paused from answering out of date: its
 // backup may have taken over meanwhile. The slack rule would bound the harm, but
 // not keep its peeks and denials true.
-type pauseWatch struct {
+type PauseWatch struct {
 	// doubtFrom is the monotonic time from which to doubt; 0 means never.
 	doubtFrom atomic.Int64
 	last      int64 // the time of the last beat
@@ -29,17 +29,20 @@ type pauseWatch struct {
 	spent     int   // beats since it began
 }
 
-func (w *pauseWatch) start(now algo.Time) {
+// Start is the first beat.
+func (w *PauseWatch) Start(now algo.Time) {
 	w.last = now.Mono
-	w.beat(now)
+	w.Beat(now)
 }
 
-func (w *pauseWatch) doubts(now algo.Time) bool {
+// Doubts reports whether the node may have just been paused. Any goroutine may call it.
+func (w *PauseWatch) Doubts(now algo.Time) bool {
 	from := w.doubtFrom.Load()
 	return from != 0 && now.Mono >= from
 }
 
-func (w *pauseWatch) beat(now algo.Time) {
+// Beat says that the node is running. One goroutine calls it, once a beat.
+func (w *PauseWatch) Beat(now algo.Time) {
 	if w.left = max(w.left-1, 0); now.Mono-w.last >= int64(safeGap) {
 		w.left = doubtBeats
 	}

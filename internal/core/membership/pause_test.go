@@ -1,4 +1,4 @@
-package keeper
+package membership
 
 import (
 	"strings"
@@ -19,16 +19,16 @@ func TestDoubt(t *testing.T) {
 		"starved, and recovered":  {".PPPPPPPPP..P...", "-ddddddd----ddd-"},
 		"starved every other":     {".P.P.P.P.P.", "-ddddddd---"},
 	} {
-		var w pauseWatch
+		var w PauseWatch
 		var now algo.Time
 		var got strings.Builder
-		w.start(now)
+		w.Start(now)
 		for _, beat := range c.beats {
 			if now.Mono += int64(peer.Beat); beat == 'P' {
 				now.Mono += int64(safeGap)
 			}
-			got.WriteByte(map[bool]byte{false: '-', true: 'd'}[w.doubts(now)])
-			w.beat(now)
+			got.WriteByte(map[bool]byte{false: '-', true: 'd'}[w.Doubts(now)])
+			w.Beat(now)
 		}
 		if got.String() != c.want {
 			t.Errorf("%s: got %s, want %s", name, got.String(), c.want)
