@@ -23,7 +23,7 @@ type commands struct {
 	Inspect  inspectCommand  `cmd:"" help:"Say where a key stands under every policy, and why."`
 	Reset    resetCommand    `cmd:"" help:"Forget a key's usage, or one limit's."`
 	Override overrideCommand `cmd:"" help:"Deny or allow a key outright, for a time."`
-	Validate validateCommand `cmd:"" help:"Check a policy file."`
+	Validate validateCommand `cmd:"" help:"Check a policy file, or Envoy's rate limit files."`
 	Explain  explainCommand  `cmd:"" help:"Say which route and checks apply to an HTTP request."`
 	Compare  compareCommand  `cmd:"" help:"Run the four algorithms on the same simulated traffic."`
 	Replay   replayCommand   `cmd:"" help:"Try a policy file on access logs, and report who would have been limited."`

@@ -31,7 +31,7 @@ func run(args ...string) (code int, stdout, stderr string) {
 }
 
 var defaults = serveCommand{
-	HTTP: "127.0.0.1:7070", GRPC: "127.0.0.1:7071", Gossip: "127.0.0.1:7072", Memory: 512 << 20, DataDir: "weir-data",
+	HTTP: "127.0.0.1:7070", GRPC: "127.0.0.1:7071", Gossip: "127.0.0.1:7072", DataDir: "weir-data",
 	Drain: 500 * time.Millisecond, Recovery: time.Minute, LogLevel: slog.LevelInfo, LogFormat: "text",
 }
 

@@ -24,7 +24,7 @@ type serveCommand struct {
 	Drain       time.Duration `group:"API" default:"500ms" help:"How long to go on serving at shutdown, after /readyz starts to fail."`
 
 	Policies string   `group:"Limits" placeholder:"FILE" help:"Policy file, loaded again when it changes. Without one, the policy \"default\" allows 60 a minute."`
-	Memory   byteSize `group:"Limits" default:"512MiB" help:"Budget for all usage, backups included."`
+	Memory   byteSize `group:"Limits" placeholder:"SIZE" help:"Budget for all usage, backups included. The default is 512MiB. It is lowered to fit the process's memory limit."`
 	DataDir  string   `group:"Limits" default:"weir-data" help:"Folder for snapshots; empty for none."`
 
 	Gossip    string        `group:"Cluster" default:"127.0.0.1:7072" help:"Address for membership, UDP and TCP; empty to run alone."`
@@ -71,10 +71,14 @@ func (cmd *serveCommand) Run(c *console) error {
 	hangups := make(chan os.Signal, 1)
 	signal.Notify(hangups, syscall.SIGHUP)
 	defer signal.Stop(hangups)
-	limitMemory(int64(cmd.Memory))
-	defer runtime.KeepAlive(ballast(int64(cmd.Memory)))
 
 	config := cmd.config(c.err)
+	var err error
+	if config.Node.Memory, err = fitBudget(config.Node.Memory, memoryLimits(), config.Node.Logger); err != nil {
+		return err
+	}
+	limitMemory(config.Node.Memory)
+	defer runtime.KeepAlive(ballast(config.Node.Memory))
 	srv, err := server.Start(config)
 	if err != nil {
 		return err

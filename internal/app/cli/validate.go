@@ -2,14 +2,16 @@ package cli
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"github.com/weir/weir/algo"
+	"github.com/weir/weir/internal/front/envoy"
 	"github.com/weir/weir/policy"
 )
 
 type validateCommand struct {
-	File string `arg:"" help:"The policy file."`
+	File string `arg:"" help:"The policy file; or Envoy's rate limit file, or a directory of them."`
 	format
 }
 
@@ -23,6 +25,9 @@ type validation struct {
 	// Fingerprint is what nodes that run this file show in their status.
 	Fingerprint string       `json:"fingerprint,omitempty"`
 	Rules       []ruleReport `json:"rules,omitempty"`
+	// Envoy's files have these: a policy for each domain, and the fields that do nothing.
+	EnvoyPolicies []string `json:"envoy_policies,omitempty"`
+	Warnings      []string `json:"warnings,omitempty"`
 }
 
 // ruleReport is a policy in one of its tiers.
@@ -57,8 +62,10 @@ func reportRule(rule *policy.Rule) ruleReport {
 
 func (cmd *validateCommand) Run(c *console) error {
 	set, err := policy.Load(cmd.File)
-	if err != nil {
-		return cmp.Or(cmd.print(c, validation{Error: err.Error()}, func(*page) {}), err)
+	if err != nil && envoy.Recognize(cmd.File) {
+		return cmd.validateEnvoy(c)
+	} else if err != nil {
+		return cmd.refuse(c, err)
 	}
 	v := validation{Valid: true, Fingerprint: set.Fingerprint()}
 	for _, name := range set.Names() {
@@ -72,6 +79,26 @@ func (cmd *validateCommand) Run(c *console) error {
 		p.row("POLICY", "TIER", "LIMITS")
 		for _, r := range v.Rules {
 			p.row(r.Policy, cmp.Or(r.Tier, "-"), r.text)
+		}
+	})
+}
+
+func (cmd *validateCommand) refuse(c *console, err error) error {
+	return cmp.Or(cmd.print(c, validation{Error: err.Error()}, func(*page) {}), err)
+}
+
+func (cmd *validateCommand) validateEnvoy(c *console) error {
+	var domains envoy.Domains
+	warnings, err := domains.Load(cmd.File)
+	if err != nil {
+		return cmd.refuse(c, err)
+	}
+	v := validation{Valid: true, EnvoyPolicies: domains.Policies(), Warnings: warnings}
+	slices.Sort(v.EnvoyPolicies)
+	return cmd.print(c, v, func(p *page) {
+		p.linef("%s is valid for --envoy-config. Its usage is kept under %s.", cmd.File, strings.Join(v.EnvoyPolicies, ", "))
+		for _, warning := range warnings {
+			p.linef("Warning: %s", warning)
 		}
 	})
 }

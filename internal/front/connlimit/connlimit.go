@@ -15,37 +15,68 @@ import (
 // Table holds the open connections of one server.
 type Table struct {
 	most int
+	pool *pool
 
 	mu   sync.Mutex
 	open *simplelru.LRU[net.Conn, struct{}]
 }
 
 // New returns a Table with room for most connections, which must be at least 1.
+// All tables together also keep within the process's limit on file descriptors.
 func New(most int) *Table {
 	open, _ := simplelru.NewLRU[net.Conn, struct{}](most, nil) // fails only for a size under 1
-	return &Table{most: most, open: open}
+	return &Table{most: most, pool: process, open: open}
 }
 
 // Track is an http.Server's ConnState. A connection is idle from the start of
 // its last request, so sending one slowly does not keep it.
 func (t *Table) Track(conn net.Conn, state http.ConnState) {
-	if state == http.StateIdle {
-		return
-	}
-	t.mu.Lock()
-	defer t.mu.Unlock()
 	switch state {
 	case http.StateNew:
-		if t.open.Len() == t.most {
-			oldest, _, _ := t.open.RemoveOldest()
-			closeNow(oldest)
-		}
-		t.open.Add(conn, struct{}{})
+		t.add(conn)
 	case http.StateActive:
+		t.mu.Lock()
 		t.open.Get(conn)
-	default:
-		t.open.Remove(conn)
+		t.mu.Unlock()
+	case http.StateClosed, http.StateHijacked:
+		t.pool.mu.Lock()
+		t.remove(conn)
+		t.pool.mu.Unlock()
+	case http.StateIdle:
 	}
+}
+
+func (t *Table) add(conn net.Conn) {
+	p := t.pool
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	switch {
+	case p.held[t] == t.most:
+		t.closeOldest()
+	case p.total == p.most:
+		p.largest().closeOldest()
+	}
+	p.count(t, 1)
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.open.Add(conn, struct{}{})
+}
+
+// remove and closeOldest need the pool's lock.
+func (t *Table) remove(conn net.Conn) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.open.Remove(conn) {
+		t.pool.count(t, -1)
+	}
+}
+
+func (t *Table) closeOldest() {
+	t.mu.Lock()
+	oldest, _, _ := t.open.RemoveOldest()
+	t.mu.Unlock()
+	t.pool.count(t, -1)
+	closeNow(oldest)
 }
 
 // closeNow skips TLS's goodbye, which would wait on a client that never reads.

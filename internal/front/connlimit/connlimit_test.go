@@ -24,6 +24,25 @@ func TestABusyConnectionOutlivesIdleOnes(t *testing.T) {
 	}
 }
 
+func TestTheLargestTableGivesWayWhenDescriptorsRunOut(t *testing.T) {
+	few, many, shared := New(10), New(10), newPool(4)
+	few.pool, many.pool = shared, shared
+	open := func(table *Table) net.Conn {
+		conn, _ := net.Pipe()
+		table.Track(conn, http.StateNew)
+		return conn
+	}
+	oldest, first, second, third := open(few), open(many), open(many), open(many)
+	open(many)
+	many.Track(first, http.StateClosed) // as its server does next
+	newest := open(few)
+	few.Track(newest, http.StateClosed)
+	open(many) // takes the room of the closed one
+	if closed(oldest) || !closed(first) || !closed(second) || closed(third) {
+		t.Error("the wrong connections were closed")
+	}
+}
+
 func TestAListenerFollowsReadsAndCloses(t *testing.T) {
 	l, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {

@@ -27,7 +27,7 @@ func TestYAMLAndJSONSamples(t *testing.T) {
 			switch {
 			case b.language == "json":
 				err = json.Unmarshal([]byte(b.text), new(json.RawMessage))
-			case b.language != "yaml":
+			case b.language != "yaml", strings.HasPrefix(b.text, "http_filters:"): // package envoy checks Envoy's
 				continue
 			case strings.HasPrefix(b.text, "domain:"):
 				_, err = new(envoy.Domains).Load(write(t, t.TempDir(), "sample.yaml", b.text))
