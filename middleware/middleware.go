@@ -20,21 +20,21 @@ import (
 // Middleware limits requests. Make one with ByRoutes, ByKey or ByChecks, and
 // set its fields before it serves.
 type Middleware struct {
-	// Policies gives the trusted proxies, whose X-Forwarded-For counts, and to
-	// ByRoutes the routes. ByKey and ByChecks start with loopback alone.
+	// Policies gives trusted_proxies, client_ip and exempt, and to ByRoutes the
+	// routes. ByKey and ByChecks start with the defaults.
 	Policies func() *policy.Set
 	// IETFHeaders adds the RateLimit and RateLimit-Policy fields.
 	IETFHeaders bool
 	// Denied writes the answer to a denied HTTP request, whose limit headers are
-	// already set. Nil means application/problem+json.
+	// already set. Nil means application/problem+json, which any origin may read.
 	Denied func(http.ResponseWriter, *http.Request, api.Result)
-	// Logger is told of unlisted proxies and of requests that could not be
+	// Logger is told of misconfigured proxies and of requests that could not be
 	// checked, at most once a minute each. Nil means no log.
 	Logger *slog.Logger
 
 	limiter  api.Limiter
 	checks   func(*http.Request, *route.Table, *route.Request) []api.Request
-	unlisted gate.Unlisted
+	proxies  gate.ProxyWarnings
 	failures gate.Warning
 }
 
@@ -50,12 +50,16 @@ func ByRoutes(limiter api.Limiter, policies func() *policy.Set) *Middleware {
 }
 
 // ByKey checks each request against one policy. Where key is nil or returns "",
-// the client's IP address is the key. Pass a secret through Credential.
+// the client's IP address is the key. Pass a secret through Credential. A CORS
+// preflight for which key returns "" gets the allowance of preflights instead.
 func ByKey(limiter api.Limiter, policy string, key func(*http.Request) string) *Middleware {
 	return ByChecks(limiter, func(r *http.Request) []api.Request {
 		check := api.Request{Policy: policy}
 		if key != nil {
 			check.Key = key(r)
+			if check.Key == "" && route.IsPreflight(r.Method, r.Header) {
+				check = route.PreflightCheck()
+			}
 		}
 		return []api.Request{check}
 	})
@@ -65,6 +69,9 @@ func ByKey(limiter api.Limiter, policy string, key func(*http.Request) string) *
 // none the request passes. An empty Key means the client's IP address.
 func ByChecks(limiter api.Limiter, checks func(*http.Request) []api.Request) *Middleware {
 	keyed := func(r *http.Request, routes *route.Table, req *route.Request) []api.Request {
+		if routes.Exempts(req) {
+			return nil
+		}
 		var batch []api.Request // a copy, since the function may return a slice that requests share
 		for _, check := range checks(r) {
 			check.Key = routes.Key(req, check.Key)
@@ -85,9 +92,13 @@ func Credential(secret string) string {
 	return route.Digest(secret)
 }
 
-// IgnoredForwardedFor returns how many requests had an X-Forwarded-For from a
+// IgnoredForwardedFor returns how many requests had the client header from a
 // peer that is not trusted. A rising count usually means an unlisted proxy.
-func (m *Middleware) IgnoredForwardedFor() uint64 { return m.unlisted.Count() }
+func (m *Middleware) IgnoredForwardedFor() uint64 { return m.proxies.Untrusted.Count() }
+
+// WrongClientHeader returns in how many requests a trusted proxy named the client
+// in a well-known header, and not in the one that client_ip gives.
+func (m *Middleware) WrongClientHeader() uint64 { return m.proxies.WrongHeader.Count() }
 
 // Handler limits next. Every response to a limited request has the
 // X-RateLimit headers. A denial is a 429 with Retry-After, or a 503 where the
@@ -97,13 +108,13 @@ func (m *Middleware) Handler(next http.Handler) http.Handler {
 		res, err := m.decide(r, w.Header())
 		switch {
 		case err != nil:
-			gate.Refuse(w, http.StatusInternalServerError, misconfigured)
+			gate.Refuse(w, r, http.StatusInternalServerError, misconfigured)
 		case res.Allowed:
 			next.ServeHTTP(w, r)
 		case m.Denied != nil:
 			m.Denied(w, r, res)
 		default:
-			gate.Refuse(w, answer.Status(&res), answer.Message(&res))
+			gate.Deny(w, r, &res)
 		}
 	})
 }
@@ -117,7 +128,7 @@ var noLog = slog.New(slog.DiscardHandler)
 func (m *Middleware) decide(r *http.Request, out http.Header) (api.Result, error) {
 	logger, routes := cmp.Or(m.Logger, noLog), m.Policies().Routes()
 	req := route.Request{Method: r.Method, Host: r.Host, URI: r.URL.RequestURI(), Header: r.Header, Peer: gate.Peer(r)}
-	m.unlisted.Note(logger, routes, &req)
+	m.proxies.Note(logger, routes, &req)
 	res, err := gate.Decide(r.Context(), m.limiter, m.checks(r, routes, &req))
 	if err != nil {
 		m.failures.Log(logger, "request refused: its rate limit could not be checked", slog.Any("error", err))

@@ -27,7 +27,11 @@ routes:
 
 // get sends a request from 192.0.2.1, with headers by name and value.
 func get(m *middleware.Middleware, target string, headers ...string) *httptest.ResponseRecorder {
-	r, w := httptest.NewRequest(http.MethodGet, target, nil), httptest.NewRecorder()
+	return send(m, http.MethodGet, target, headers...)
+}
+
+func send(m *middleware.Middleware, method, target string, headers ...string) *httptest.ResponseRecorder {
+	r, w := httptest.NewRequest(method, target, nil), httptest.NewRecorder()
 	for i := 0; i < len(headers); i += 2 {
 		r.Header.Set(headers[i], headers[i+1])
 	}
@@ -124,5 +128,24 @@ func TestImportsNoNode(t *testing.T) {
 		if strings.Contains(string(deps), heavy) {
 			t.Errorf("the middleware imports %s", heavy)
 		}
+	}
+}
+
+func TestByKeyHeedsExemptionsAndPreflights(t *testing.T) {
+	n := nodetest.Start(t, policies+"exempt: [{match: /healthz}]")
+	m := middleware.ByKey(n, "api", func(r *http.Request) string { return r.Header.Get("User") })
+	m.Policies = n.Policies
+	expect(t, get(m, "/healthz"), 200, "")
+	expect(t, send(m, http.MethodOptions, "/", "Origin", "https://app.example", "Access-Control-Request-Method", "GET"), 200, "599")
+	expect(t, get(m, "/"), 200, "1")
+}
+
+func TestADenialKeepsTheOriginThatWasAllowed(t *testing.T) {
+	limited := middleware.ByChecks(nodetest.Start(t, policies), func(*http.Request) []api.Request { return []api.Request{{Policy: "api", Cost: 3}} }).Handler(nil)
+	r, w := httptest.NewRequest(http.MethodGet, "/", nil), httptest.NewRecorder()
+	r.Header.Set("Origin", "https://app.example")
+	w.Header().Set("Access-Control-Allow-Origin", "*")
+	if limited.ServeHTTP(w, r); w.Header().Get("Access-Control-Allow-Origin") != "*" || !strings.Contains(w.Header().Get("Access-Control-Expose-Headers"), "Retry-After") {
+		t.Errorf("got %v", w.Header())
 	}
 }

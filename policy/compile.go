@@ -16,6 +16,7 @@ import (
 	"github.com/weir/weir/api"
 	"github.com/weir/weir/internal/config/suggest"
 	"github.com/weir/weir/internal/config/yamlfile"
+	"github.com/weir/weir/internal/core/address"
 	"github.com/weir/weir/internal/front/route"
 )
 
@@ -65,6 +66,9 @@ func sortedNames[V any](m map[string]V) []string { return slices.Sorted(maps.Key
 func compilePolicy(name string, index int, policy Policy) (*compiled, *fault) {
 	if f := checkName(name); f != nil {
 		return nil, f
+	}
+	if name == route.PreflightPolicy {
+		return nil, faultf("this name is reserved for CORS preflights; use another")
 	}
 	if policy.OnFailure > Deny {
 		return nil, faultf("%s is unknown; use Local, Allow or Deny", policy.OnFailure).in("on_failure")
@@ -144,6 +148,12 @@ func (p *compiled) addKey(key, tier string) *fault {
 	if key == "" || len(key) > api.MaxKeyBytes {
 		return faultf("a key has %d bytes; use 1 to %d", len(key), api.MaxKeyBytes)
 	}
+	if prefix, ok := address.Parse(key); ok {
+		return p.addRange(prefix, rule)
+	}
+	if err := address.CheckTypo(key); err != nil {
+		return faultf("%v", err)
+	}
 	if p.keys == nil {
 		p.keys, p.digests = map[string]*Rule{}, map[[sha256.Size]byte]*Rule{}
 	}
@@ -169,5 +179,8 @@ func (p *compiled) describe(w io.Writer) {
 	}
 	for _, key := range sortedNames(p.keys) {
 		fmt.Fprintf(w, "key %q %q\n", key, p.keys[key].Tier)
+	}
+	for prefix, rule := range p.ranges.All() {
+		fmt.Fprintf(w, "key %q %q\n", address.Key(prefix), rule.Tier)
 	}
 }

@@ -41,9 +41,29 @@ type File struct {
 	Routes []Route
 	// EveryRequest joins each request's checks, with or without a route.
 	EveryRequest []Check
-	// TrustedProxies lists the addresses and CIDR ranges whose X-Forwarded-For
-	// and tier headers count. Nil means loopback; an empty list means none.
+	// Exempt lists the requests that get no checks, not even EveryRequest.
+	Exempt []Exemption
+	// TrustedProxies lists the addresses and CIDR ranges whose client and tier
+	// headers count. Nil means loopback; an empty list means none.
 	TrustedProxies []string
+	ClientIP       ClientIP
+}
+
+// Exemption describes requests by their client, their path or both.
+type Exemption struct {
+	// From lists the clients' addresses and CIDR ranges.
+	From []string
+	// Match is a pattern, as in a Route.
+	Match string
+}
+
+// ClientIP says how to tell one client from another.
+type ClientIP struct {
+	// Header is where a trusted proxy gives the client's address. Empty means
+	// X-Forwarded-For.
+	Header string
+	// IPv6Prefix is the length of the network that counts as one client. Zero means 64.
+	IPv6Prefix int
 }
 
 // Policy is a set of limits that a check must pass together.
@@ -52,7 +72,8 @@ type Policy struct {
 	// Tiers gives other numbers for the same limits, by the tier's name.
 	Tiers map[string]Tier
 	// Keys gives a key's tier, for requests that name none. A credential is
-	// listed as "sha256:" and its digest in hex.
+	// listed as "sha256:" and its digest in hex. A CIDR range covers the keys that
+	// are addresses within it, and the narrowest wins.
 	Keys map[string]string
 	// Shadow counts and reports, but never denies.
 	Shadow bool
@@ -82,8 +103,11 @@ type Route struct {
 type Check struct {
 	Policy string
 	// Key lists the key's parts: ip, header:NAME, id-header:NAME,
-	// path:WILDCARD, query:NAME or const:TEXT.
+	// cookie:NAME, path:WILDCARD, query:NAME or const:TEXT.
 	Key []string
+	// If is a part that a request must have for the check to apply, and Unless
+	// one that it must lack.
+	If, Unless string
 	// Tier is a tier's name, or id-header:NAME.
 	Tier string
 	// Cost is what the request costs. Zero means 1.

@@ -41,7 +41,7 @@ func read(path string, root yamlfile.Value) (*Set, error) {
 }
 
 func readFile(v yamlfile.Value) File {
-	fields := v.Fields("policies", "routes", "every_request", "trusted_proxies")
+	fields := v.Fields("policies", "routes", "every_request", "exempt", "trusted_proxies", "client_ip")
 	file := File{Policies: map[string]Policy{}}
 	for name, policy := range fields["policies"].Entries() {
 		file.Policies[name] = readPolicy(policy)
@@ -51,7 +51,43 @@ func readFile(v yamlfile.Value) File {
 	}
 	file.EveryRequest = readChecks(fields["every_request"])
 	file.TrustedProxies = readTexts(fields["trusted_proxies"])
+	for _, item := range fields["exempt"].List() {
+		file.Exempt = append(file.Exempt, readExemption(item))
+	}
+	file.ClientIP = readClientIP(fields["client_ip"])
 	return file
+}
+
+// readExemption refuses an empty field, which would exempt more than was meant.
+func readExemption(v yamlfile.Value) Exemption {
+	if v.Present() && !v.IsMap() {
+		v.Failf("say what this is; write {from: 10.0.0.0/8} or {match: /healthz}")
+	}
+	for _, field := range v.Entries() {
+		if !field.Present() {
+			field.Failf("is empty; give it a value, or remove it")
+		}
+	}
+	fields := v.Fields("from", "match")
+	return Exemption{From: readTexts(fields["from"]), Match: readFilled(fields["match"])}
+}
+
+func readClientIP(v yamlfile.Value) ClientIP {
+	fields := v.Fields("header", "ipv6_prefix")
+	bits := fields["ipv6_prefix"].Int()
+	if fields["ipv6_prefix"].Present() {
+		report(fields["ipv6_prefix"], checkIPv6Prefix(bits))
+	}
+	return ClientIP{Header: readFilled(fields["header"]), IPv6Prefix: int(bits)}
+}
+
+// readFilled reads a text that may be absent, but not empty.
+func readFilled(v yamlfile.Value) string {
+	text := v.Text()
+	if v.Present() && text == "" {
+		v.Failf("is empty; give it a value, or remove it")
+	}
+	return text
 }
 
 func readPolicy(v yamlfile.Value) Policy {
@@ -139,8 +175,9 @@ func readRoute(v yamlfile.Value) Route {
 func readChecks(v yamlfile.Value) []Check {
 	var checks []Check
 	for _, item := range v.List() {
-		fields := item.Fields("policy", "key", "tier", "cost")
+		fields := item.Fields("policy", "key", "tier", "cost", "if", "unless")
 		check := Check{Policy: fields["policy"].Text(), Key: readTexts(fields["key"]), Tier: fields["tier"].Text(), Cost: fields["cost"].Int()}
+		check.If, check.Unless = readFilled(fields["if"]), readFilled(fields["unless"])
 		if fields["cost"].Present() && check.Cost == 0 {
 			fields["cost"].Failf("0 would limit nothing; use 1 or more, or remove the check")
 		}

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"net/netip"
 	"strings"
 
 	"github.com/weir/weir/algo"
@@ -10,7 +11,7 @@ import (
 )
 
 const (
-	// maxRoutes bounds the time that ServeMux spends on finding conflicts.
+	// maxRoutes bounds the time spent on finding conflicts.
 	maxRoutes = 10_000
 	// maxChecks and maxParts keep a request's batch well within a batch's size.
 	maxChecks = 32
@@ -18,16 +19,9 @@ const (
 )
 
 func (s *Set) compileRoutes(file File) *fault {
-	proxies := route.Loopback()
-	if file.TrustedProxies != nil {
-		proxies = nil
-	}
-	for i, text := range file.TrustedProxies {
-		prefix, err := route.ParseProxy(text)
-		if err != nil {
-			return faultf("%v", err).in("trusted_proxies", yamlfile.Index(i))
-		}
-		proxies = append(proxies, prefix)
+	clients, f := compileClients(file)
+	if f != nil {
+		return f
 	}
 	every, f := s.compileChecks(file.EveryRequest, route.Pattern{})
 	if f != nil {
@@ -36,11 +30,41 @@ func (s *Set) compileRoutes(file File) *fault {
 	if len(file.Routes) > maxRoutes {
 		return faultf("there are %d; use at most %d, with wildcards", len(file.Routes), maxRoutes).in("routes")
 	}
-	s.routes = route.NewTable(every, proxies)
+	s.routes = route.NewTable(every, clients)
 	for i, r := range file.Routes {
 		if f := s.addRoute(r); f != nil {
 			return f.in("routes", yamlfile.Index(i))
 		}
+	}
+	for i, e := range file.Exempt {
+		if f := s.addExemption(e); f != nil {
+			return f.in("exempt", yamlfile.Index(i))
+		}
+	}
+	return s.checkClientTiers(file)
+}
+
+func (s *Set) addExemption(e Exemption) *fault {
+	ranges, f := parseRanges(e.From)
+	switch {
+	case f != nil:
+		return f.in("from")
+	case e.From != nil && len(ranges) == 0:
+		return faultf("is empty; list addresses or ranges, or remove the exemption").in("from")
+	case e.From == nil && e.Match == "":
+		return faultf("this would exempt every request; give from, match or both")
+	case e.From == nil:
+		ranges = []netip.Prefix{{}}
+	}
+	var pattern route.Pattern
+	if e.Match != "" {
+		var err error
+		if pattern, err = route.ParsePattern(e.Match); err != nil {
+			return faultf("%v", err).in("match")
+		}
+	}
+	for _, from := range ranges {
+		s.routes.Exempt(from, pattern)
 	}
 	return nil
 }
@@ -94,6 +118,16 @@ func (s *Set) compileCheck(c Check, pattern route.Pattern) (route.Check, *fault)
 		}
 		out.Key = append(out.Key, part)
 	}
+	var f *fault
+	if out.If, f = compileCondition(c.If, pattern); f != nil {
+		return out, f.in("if")
+	}
+	if out.Unless, f = compileCondition(c.Unless, pattern); f != nil {
+		return out, f.in("unless")
+	}
+	if out.If != nil && out.If.String() == out.Unless.String() {
+		return out, faultf("is the same as if, so the check would never apply; remove one of them").in("unless")
+	}
 	switch {
 	case c.Tier == "" || p.tiers[c.Tier] != nil:
 		out.Tier = c.Tier
@@ -107,4 +141,15 @@ func (s *Set) compileCheck(c Check, pattern route.Pattern) (route.Check, *fault)
 		return out, faultf("%s", p.unknownTier(c.Tier)).in("tier")
 	}
 	return out, nil
+}
+
+func compileCondition(text string, pattern route.Pattern) (*route.Part, *fault) {
+	if text == "" {
+		return nil, nil
+	}
+	part, err := route.ParseCondition(text, pattern)
+	if err != nil {
+		return nil, faultf("%v", err)
+	}
+	return part, nil
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/weir/weir/algo"
 	"github.com/weir/weir/api"
 	"github.com/weir/weir/internal/config/suggest"
+	"github.com/weir/weir/internal/core/address"
 	"github.com/weir/weir/internal/front/route"
 )
 
@@ -40,6 +41,8 @@ type compiled struct {
 	keys      map[string]*Rule
 	// digests repeats the keys that are digests, for credentials that arrive raw.
 	digests map[[sha256.Size]byte]*Rule
+	// ranges has the keys that are addresses or ranges, which keys does not.
+	ranges address.Table[*Rule]
 }
 
 // Default returns the policies of a node that has no file: one called
@@ -76,6 +79,13 @@ func (p *compiled) ruleOf(key string) *Rule {
 		var scratch [api.MaxKeyBytes]byte
 		if rule := p.digests[sha256.Sum256(append(scratch[:0], key...))]; rule != nil {
 			return rule
+		}
+	}
+	if p.ranges.Len() > 0 {
+		if prefix, ok := address.Parse(key); ok {
+			if _, rule, ok := p.ranges.Lookup(prefix); ok {
+				return rule
+			}
 		}
 	}
 	return &p.base

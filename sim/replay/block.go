@@ -110,7 +110,7 @@ func (b *block) noteMissing(p *plan, req *route.Request, pattern string, noted [
 
 func (p *plan) match(req *route.Request, m *route.Match) {
 	p.routes.Match(req, m)
-	if len(p.separate) > 0 {
+	if len(p.separate) > 0 && m.Exempt == "" {
 		key := p.routes.Key(req, "")
 		for _, name := range p.separate {
 			m.Checks = append(m.Checks, api.Request{Policy: name, Key: key, Cost: 1})
@@ -121,6 +121,9 @@ func (p *plan) match(req *route.Request, m *route.Match) {
 func (p *plan) resolve(checks []check, requests []api.Request) []check {
 	for i := range requests {
 		req := &requests[i]
+		if req.Policy == route.PreflightPolicy { // no policy of the file, and not reported
+			continue
+		}
 		rule, _ := p.policies.Resolve(req.Policy, req.Tier, req.Key) // routes name only what their file defines
 		checks = append(checks, check{rule, req.Key, req.Cost})
 	}

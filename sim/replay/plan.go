@@ -50,7 +50,7 @@ func (p *plan) survey() {
 			p.needs[pattern] = append(p.needs[pattern], p.kept(name))
 		}
 	}
-	for _, name := range reads.TierHeaders {
+	for _, name := range slices.Concat(reads.TierHeaders, reads.OtherHeaders) {
 		p.kept(name)
 	}
 }

@@ -3,10 +3,12 @@
 package admin
 
 import (
+	"net/netip"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/weir/weir/internal/core/address"
 	"github.com/weir/weir/internal/front/route"
 )
 
@@ -17,9 +19,10 @@ type Match uint8
 const (
 	// None means that the keys are unrelated.
 	None Match = iota
-	// Part means that the stored key is a route's or Envoy's, of several parts.
+	// Part means that the stored key is a route's or Envoy's, of several parts,
+	// or that one of the two is a range and the other lies within it.
 	Part
-	// Whole means the same key, raw or digested.
+	// Whole means the same key, raw or digested, or the same client.
 	Whole
 )
 
@@ -27,15 +30,21 @@ const (
 type Matcher struct {
 	forms  []string
 	digest string // the given key, if it looks like a digest
+	// If the given key is an address or a range: that, and the range that routes
+	// take for the same client.
+	given, client netip.Prefix
 }
 
 // NewMatcher returns a Matcher for a key as its owner knows it, as it is
 // stored, or as a log shows it.
-func NewMatcher(key string) *Matcher {
+func NewMatcher(key string, routes *route.Table) *Matcher {
 	digest := route.Digest(key)
 	m := &Matcher{forms: []string{key, digest, route.Digest("Bearer " + key), strconv.Quote(key), "[" + digest + "]"}}
-	if addr := route.ParseAddr(key); addr.IsValid() {
-		m.forms = append(m.forms, route.IPKey(addr))
+	if prefix, ok := address.Parse(key); ok {
+		if m.given, m.client = prefix, prefix; prefix.IsSingleIP() {
+			m.client = routes.Network(prefix.Addr())
+		}
+		m.forms = append(m.forms, address.Key(m.given), address.Key(m.client))
 	}
 	if strings.HasPrefix(key, route.DigestPrefix) {
 		m.digest = key
@@ -47,6 +56,14 @@ func NewMatcher(key string) *Matcher {
 func (m *Matcher) Match(stored string) Match {
 	if slices.Contains(m.forms, stored) || m.digest != "" && route.Digest(stored) == m.digest {
 		return Whole
+	}
+	if m.given.IsValid() {
+		switch prefix, _ := address.Parse(stored); {
+		case prefix == m.given:
+			return Whole
+		case prefix.Overlaps(m.given):
+			return Part
+		}
 	}
 	if strings.Contains(stored, ",") && slices.ContainsFunc(m.forms, func(form string) bool { return hasPart(stored, form) }) {
 		return Part

@@ -5,20 +5,21 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"net/netip"
 	"strconv"
 	"strings"
 
+	"github.com/weir/weir/algo"
+	"github.com/weir/weir/api"
 	"github.com/weir/weir/internal/front/route"
 	"github.com/weir/weir/policy"
 )
 
 type explainCommand struct {
-	Method   string     `arg:"" help:"The request's method, such as GET."`
-	URL      string     `arg:"" help:"Its path and query, or its whole URL. Nothing is fetched."`
-	Policies string     `required:"" placeholder:"FILE" help:"The policy file."`
-	Header   []string   `env:"-" short:"H" sep:"none" placeholder:"NAME:VALUE" help:"One of its headers. May be repeated."`
-	From     netip.Addr `env:"-" default:"127.0.0.1" help:"The address that it comes from: the client's, or its proxy's."`
+	Method   string   `arg:"" help:"The request's method, such as GET."`
+	URL      string   `arg:"" help:"Its path and query, or its whole URL. Nothing is fetched."`
+	Policies string   `required:"" placeholder:"FILE" help:"The policy file."`
+	Header   []string `env:"-" short:"H" sep:"none" placeholder:"NAME:VALUE" help:"One of its headers. May be repeated."`
+	From     string   `env:"-" default:"127.0.0.1" help:"The address that it comes from: the client's, or its proxy's."`
 	format
 }
 
@@ -28,12 +29,18 @@ func (explainCommand) Help() string {
 }
 
 type explanation struct {
+	// Exempt names the exemption that covers the request.
+	Exempt string `json:"exempt,omitempty"`
 	// Routes has several patterns where servers disagree on what the path means.
 	Routes []string `json:"routes"`
 	Client string   `json:"client"`
-	// IgnoredForwardedFor says that the header came from an untrusted peer.
-	IgnoredForwardedFor bool             `json:"ignored_forwarded_for"`
-	Checks              []explainedCheck `json:"checks"`
+	// IgnoredForwardedFor says that the client header came from an untrusted peer.
+	IgnoredForwardedFor bool `json:"ignored_forwarded_for"`
+	// WrongHeader is the one that a trusted proxy sent in place of ClientHeader.
+	WrongHeader  string           `json:"wrong_header,omitempty"`
+	ClientHeader string           `json:"client_header"`
+	Checks       []explainedCheck `json:"checks"`
+	Skipped      []route.Skip     `json:"skipped"`
 }
 
 type explainedCheck struct {
@@ -52,10 +59,13 @@ func (cmd *explainCommand) Run(c *console) error {
 		return err
 	}
 	routes, match := set.Routes(), route.Match{Routes: []string{}}
-	routes.Match(req, &match)
-	e := explanation{match.Routes, routes.Client(req).String(), routes.Ignores(req), []explainedCheck{}}
+	skipped := routes.Explain(req, &match)
+	e := explanation{
+		Exempt: match.Exempt, Routes: match.Routes, Client: routes.Client(req).String(), ClientHeader: routes.ClientHeader(),
+		IgnoredForwardedFor: routes.Ignores(req), WrongHeader: routes.WrongHeader(req), Checks: []explainedCheck{}, Skipped: skipped,
+	}
 	for _, check := range match.Checks {
-		rule, err := set.Resolve(check.Policy, check.Tier, check.Key)
+		rule, err := ruleOf(set, &check)
 		if err != nil {
 			return err
 		}
@@ -67,9 +77,21 @@ func (cmd *explainCommand) Run(c *console) error {
 	return verdict{exitNotFound, "no check applies, so this request is never limited"}
 }
 
+// ruleOf resolves a check, which brings its own limits if it is a preflight's.
+func ruleOf(set *policy.Set, check *api.Request) (*policy.Rule, error) {
+	if len(check.Limits) == 0 {
+		return set.Resolve(check.Policy, check.Tier, check.Key)
+	}
+	limits, err := algo.NewLimits(check.Limits, false)
+	return &policy.Rule{Policy: check.Policy, Limits: limits}, err
+}
+
 // request keeps the URL's spelling, which routes must see as a visitor sent it.
 func (cmd *explainCommand) request() (*route.Request, error) {
-	req := &route.Request{Method: cmd.Method, Header: http.Header{}, Peer: cmd.From}
+	req := &route.Request{Method: cmd.Method, Header: http.Header{}, Peer: route.ParseAddr(cmd.From)}
+	if !req.Peer.IsValid() {
+		return nil, fmt.Errorf("--from: %.64q is not an IP address; give one such as 192.0.2.1", cmd.From)
+	}
 	if req.URI, _, _ = strings.Cut(cmd.URL, "#"); !strings.HasPrefix(req.URI, "/") {
 		_, rest, absolute := strings.Cut(req.URI, "://")
 		if !absolute {
@@ -90,10 +112,20 @@ func (cmd *explainCommand) request() (*route.Request, error) {
 }
 
 func (e *explanation) write(p *page) {
-	p.row("Route:", cmp.Or(strings.Join(e.Routes, ", and as some servers read the path, "), "none"))
+	if e.Exempt != "" {
+		p.row("Exempt:", e.Exempt)
+	} else {
+		p.row("Route:", cmp.Or(strings.Join(e.Routes, ", and as some servers read the path, "), "none"))
+	}
 	p.row("Client:", e.Client)
+	for _, skip := range e.Skipped {
+		p.row("Skipped:", skip.Policy+", since "+skip.Reason)
+	}
 	if e.IgnoredForwardedFor {
-		p.row("X-Forwarded-For is ignored, since --from is not in trusted_proxies.")
+		p.linef("%s is ignored, since --from is not in trusted_proxies.", e.ClientHeader)
+	}
+	if e.WrongHeader != "" {
+		p.linef("%s is ignored, since client_ip.header is %s.", e.WrongHeader, e.ClientHeader)
 	}
 	if len(e.Checks) > 0 {
 		p.row()

@@ -15,7 +15,7 @@ import (
 )
 
 type inspectCommand struct {
-	Key        keyArgument `arg:"" help:"A key, credential, digest or IP address, whole or as a part of a key."`
+	Key        keyArgument `arg:"" help:"A key, credential, digest, IP address or CIDR range, whole or as a part of a key."`
 	Policy     string      `env:"-" short:"p" placeholder:"NAME" help:"Look under this policy only."`
 	Cost       int64       `env:"-" default:"1" help:"Judge a check of this cost."`
 	Admissions int         `env:"-" default:"5" help:"How many of a sliding log's admissions to list, up to 100."`

@@ -10,6 +10,7 @@ import (
 	"github.com/alecthomas/kong"
 
 	"github.com/weir/weir/internal/app/admin"
+	"github.com/weir/weir/internal/core/address"
 	"github.com/weir/weir/internal/front/route"
 )
 
@@ -21,7 +22,7 @@ type overrideCommand struct {
 }
 
 type setOverrideCommand struct {
-	Key    keyArgument `arg:"" help:"A key, credential, digest or IP address."`
+	Key    keyArgument `arg:"" help:"A key, credential, digest, IP address or CIDR range."`
 	Policy string      `env:"-" short:"p" required:"" placeholder:"NAME" help:"The policy under which it applies."`
 	For    string      `env:"-" required:"" placeholder:"TIME" help:"How long it lasts, such as 15m or 30d."`
 	Digest bool        `env:"-" help:"The key is a credential that a route digests. Needed only if it has no usage yet."`
@@ -30,7 +31,9 @@ type setOverrideCommand struct {
 }
 
 func (setOverrideCommand) Help() string {
-	return "It applies on every node at once, replaces the key's last override, and leaves its usage alone.\n\n  weir override deny alice --policy api --for 1h"
+	return "It applies on every node at once, replaces the key's last override, and leaves its usage alone. " +
+		"A range covers every key that is an address within it, and the narrowest wins.\n\n" +
+		"  weir override deny alice --policy api --for 1h\n  weir override deny 198.51.100.0/24 --policy api --for 1h"
 }
 
 func (cmd *setOverrideCommand) Run(c *console, parsed *kong.Context) error {
@@ -43,17 +46,24 @@ func (cmd *setOverrideCommand) Run(c *console, parsed *kong.Context) error {
 		return err
 	}
 	if len(keys) == 0 {
-		if addr := route.ParseAddr(string(key)); addr.IsValid() && addr.Is6() {
-			fmt.Fprintf(c.err, "weir: routes know this address as %s\n", route.IPKey(addr))
+		if err := address.CheckTypo(string(key)); err != nil {
+			return verdict{exitUsage, err.Error()}
 		}
-		fmt.Fprintf(c.err, "weir: this key has no usage under %q, so it is taken as typed; check both names, or see --digest\n", cmd.Policy)
+		if prefix, ok := address.Parse(string(key)); !ok || prefix.IsSingleIP() {
+			fmt.Fprintf(c.err, "weir: this key has no usage under %q, so it is taken as typed; check both names, or see --digest\n", cmd.Policy)
+		}
 		keys = []admin.Standing{{Policy: cmd.Policy, Key: string(key)}}
 	}
+	for i := range keys {
+		keys[i].Key = address.Canonical(keys[i].Key)
+	}
+	slices.SortFunc(keys, func(a, b admin.Standing) int { return cmp.Compare(a.Key, b.Key) })
+	keys = slices.CompactFunc(keys, func(a, b admin.Standing) bool { return a.Key == b.Key })
 	return override(c, &cmd.remote, cmd.format, keys, admin.OverrideRequest{Action: parsed.Selected().Name, For: cmd.For})
 }
 
 type liftOverrideCommand struct {
-	Key    keyArgument `arg:"" help:"A key, credential, digest or IP address."`
+	Key    keyArgument `arg:"" help:"A key, credential, digest, IP address or CIDR range."`
 	Policy string      `env:"-" short:"p" placeholder:"NAME" help:"Lift it under this policy only. The default is all."`
 	format
 	remote

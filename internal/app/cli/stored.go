@@ -31,4 +31,4 @@ func (r *remote) stored(c *console, key keyArgument, policy string) ([]admin.Sta
 	return whole, nil
 }
 
-var errOnlyPart = verdict{exitNotFound, "this is only a part of other keys, and nothing was changed; \"weir inspect\" lists them"}
+var errOnlyPart = verdict{exitNotFound, "this is only a part of other keys or ranges, and nothing was changed; \"weir inspect\" lists them"}

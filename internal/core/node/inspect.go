@@ -58,7 +58,7 @@ func newFindings() *findings { return &findings{byKey: map[[2]string]*finding{}}
 func (n *Node) find(q *admin.Query) *findings {
 	n.scanning.Lock()
 	defer n.scanning.Unlock()
-	fs, matcher := newFindings(), admin.NewMatcher(q.Key)
+	fs, matcher := newFindings(), admin.NewMatcher(q.Key, n.Policies().Routes())
 	at := func(policy, key string) *finding {
 		if q.Policy != "" && q.Policy != policy {
 			return new(finding)

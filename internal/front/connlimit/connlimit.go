@@ -79,6 +79,13 @@ func (t *Table) closeOldest() {
 	closeNow(oldest)
 }
 
+// Len returns the number of open connections.
+func (t *Table) Len() int {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.open.Len()
+}
+
 // closeNow skips TLS's goodbye, which would wait on a client that never reads.
 func closeNow(conn net.Conn) {
 	if secure, ok := conn.(*tls.Conn); ok {

@@ -6,14 +6,8 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"log/slog"
 	"net/http"
 	"net/netip"
-	"sync"
-	"sync/atomic"
-	"time"
-
-	"golang.org/x/time/rate"
 
 	"github.com/weir/weir/api"
 	"github.com/weir/weir/internal/front/answer"
@@ -59,8 +53,29 @@ type denial struct {
 	Detail string `json:"detail"`
 }
 
+// Deny answers a visitor whose request was denied.
+func Deny(w http.ResponseWriter, r *http.Request, res *api.Result) {
+	Refuse(w, r, answer.Status(res), answer.Message(res))
+}
+
+// AllowOrigin lets the page that made r read a denial, which holds no secret.
+// The application never sees the request, and so cannot. Without this the browser
+// would report a network error. It leaves alone what a CORS handler has set.
+func AllowOrigin(h http.Header, r *http.Request) {
+	origin := r.Header.Get("Origin")
+	if origin == "" {
+		return
+	}
+	if h.Get("Access-Control-Allow-Origin") == "" {
+		h.Set("Access-Control-Allow-Origin", origin)
+		h.Set("Access-Control-Allow-Credentials", "true")
+	}
+	h.Add("Access-Control-Expose-Headers", "Retry-After, X-RateLimit-Limit, X-RateLimit-Remaining, X-RateLimit-Reset, RateLimit, RateLimit-Policy")
+}
+
 // Refuse answers a visitor with a status and a message.
-func Refuse(w http.ResponseWriter, status int, message string) {
+func Refuse(w http.ResponseWriter, r *http.Request, status int, message string) {
+	AllowOrigin(w.Header(), r)
 	w.Header().Set("Content-Type", "application/problem+json")
 	w.Header().Set("Cache-Control", "no-store")
 	w.WriteHeader(status)
@@ -75,33 +90,4 @@ func Peer(r *http.Request) netip.Addr {
 		return netip.AddrFrom4([4]byte{127, 0, 0, 1})
 	}
 	return route.ParseAddr(r.RemoteAddr)
-}
-
-// Warning counts something that a visitor can cause at will, and logs it at
-// most once a minute. The zero value is ready for use.
-type Warning struct {
-	count  atomic.Uint64
-	setUp  sync.Once
-	logged rate.Sometimes
-}
-
-// Log counts one more, and logs it with the total unless it was logged lately.
-func (w *Warning) Log(logger *slog.Logger, message string, detail slog.Attr) {
-	total := w.count.Add(1)
-	w.setUp.Do(func() { w.logged.Interval = time.Minute })
-	w.logged.Do(func() { logger.Warn(message, detail, "total", total) })
-}
-
-// Count returns how often it has happened.
-func (w *Warning) Count() uint64 { return w.count.Load() }
-
-// Unlisted is the warning of an X-Forwarded-For that does not count.
-type Unlisted struct{ Warning }
-
-// Note warns if req has one.
-func (u *Unlisted) Note(logger *slog.Logger, routes *route.Table, req *route.Request) {
-	if routes.Ignores(req) {
-		u.Log(logger, "X-Forwarded-For ignored: if this peer is your proxy, add it to trusted_proxies, or all its visitors share one address",
-			slog.Any("peer", req.Peer))
-	}
 }

@@ -14,7 +14,7 @@ func TestWarningIsLoggedOnceAMinute(t *testing.T) {
 		var log strings.Builder
 		var w Warning
 		for range 90 {
-			w.Log(slog.New(slog.NewTextHandler(&log, nil)), "again", slog.Attr{})
+			w.Log(slog.New(slog.NewTextHandler(&log, nil)), "again")
 			time.Sleep(time.Second)
 		}
 		if w.Count() != 90 || strings.Count(log.String(), "\n") != 2 || !strings.Contains(log.String(), "total=61") {

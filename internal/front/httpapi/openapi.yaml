@@ -165,6 +165,39 @@ paths:
             X-Weir-Message:
               description: The message for the visitor.
               schema: {type: string}
+  /v1/auth/ingress-nginx:
+    get:
+      operationId: forwardAuthIngressNginx
+      summary: The same as /v1/auth/nginx, for the headers that ingress-nginx sends to its auth-url.
+      security: [{}, {weirToken: []}]
+      parameters:
+        - {name: X-Original-Method, in: header, required: true, schema: {type: string}}
+        - {name: X-Original-URL, in: header, required: true, schema: {type: string}}
+        - {name: host, in: query, description: "The host by which nginx routed, in place of the URL's.", schema: {type: string}}
+        - $ref: "#/components/parameters/ForwardedFor"
+      responses:
+        "200": {$ref: "#/components/responses/Admitted"}
+        "400": {$ref: "#/components/responses/Invalid"}
+        "401": {$ref: "#/components/responses/Unauthenticated"}
+        "403": {description: "Denied, with the headers of /v1/auth/nginx."}
+  /v1/auth/envoy/:
+    get:
+      operationId: forwardAuthEnvoy
+      summary: The same as /v1/auth, for Envoy's ext_authz with the path_prefix /v1/auth/envoy.
+      description: The method, Host and the rest of the path are the visitor's.
+      security: [{}, {weirToken: []}]
+      parameters:
+        - {name: X-Forwarded-For, in: header, required: true, schema: {type: string}}
+      responses:
+        "200": {$ref: "#/components/responses/Admitted"}
+        "400": {$ref: "#/components/responses/Invalid"}
+        "401": {$ref: "#/components/responses/Unauthenticated"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "429":
+          description: Denied for any reason, in a form fit to show the visitor.
+          content:
+            application/problem+json:
+              schema: {$ref: "#/components/schemas/Problem"}
   /v1/status:
     get:
       operationId: status

@@ -39,8 +39,12 @@ func (s *Server) metrics() http.Handler {
 	registry.MustRegister(s.node.Collector(), collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
 		prometheus.NewCounterFunc(prometheus.CounterOpts{
 			Name: "weir_untrusted_forwarded_for_total",
-			Help: "Forward-auth requests whose X-Forwarded-For was ignored, since their peer is not a trusted proxy.",
-		}, func() float64 { return float64(s.IgnoredForwardedFor()) }))
+			Help: "Forward-auth requests whose client header was ignored, since their peer is not a trusted proxy.",
+		}, func() float64 { return float64(s.warnings.Untrusted.Count()) }),
+		prometheus.NewCounterFunc(prometheus.CounterOpts{
+			Name: "weir_wrong_client_header_total",
+			Help: "Forward-auth requests in which a trusted proxy named the client in another header than client_ip.header.",
+		}, func() float64 { return float64(s.warnings.WrongHeader.Count()) }))
 	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: maxScrapes})
 }
 

@@ -4,17 +4,17 @@ package httpapi
 import (
 	"context"
 	"crypto/tls"
-	"errors"
 	"log/slog"
 	"net"
 	"net/http"
+	"strings"
 	"sync/atomic"
 	"time"
 
 	"github.com/weir/weir/internal/core/node"
 	"github.com/weir/weir/internal/front/access"
 	"github.com/weir/weir/internal/front/connlimit"
-	"github.com/weir/weir/internal/front/forwardauth"
+	"github.com/weir/weir/internal/front/gate"
 )
 
 // What a client may take of the server's time and memory.
@@ -29,6 +29,12 @@ const (
 	idleTimeout = 5 * time.Minute
 	// Forward-auth carries a visitor's cookies.
 	maxHeaderBytes = 64 << 10
+)
+
+// The pauses in a shutdown, before and after the listener closes.
+const (
+	lull   = 50 * time.Millisecond
+	linger = 500 * time.Millisecond
 )
 
 // Config says what to serve, and to whom.
@@ -58,7 +64,15 @@ type Server struct {
 	bodies   *bodies
 	http     *http.Server
 	draining atomic.Bool
-	auth     *forwardauth.Service
+	// dismissing has each answer tell its caller to close the connection.
+	dismissing atomic.Bool
+	conns      *connlimit.Table
+	// stopListening closes the listeners, by ending listening.
+	listening     context.Context
+	stopListening context.CancelFunc
+
+	envoyAuth http.Handler
+	warnings  gate.ProxyWarnings
 }
 
 // New returns a Server that is ready to Serve.
@@ -68,41 +82,82 @@ func New(c Config) *Server {
 		node:   c.Node,
 		mux:    http.NewServeMux(),
 		bodies: newBodies(max(16<<20, c.Memory/8), patience),
+		conns:  connlimit.New(2048 + int(c.Memory/(64<<10))),
 	}
 	s.http = &http.Server{
-		Handler:           s.mux,
+		Handler:           http.HandlerFunc(s.dispatch),
 		ReadHeaderTimeout: headerTimeout,
 		ReadTimeout:       readTimeout,
 		WriteTimeout:      writeTimeout,
 		IdleTimeout:       idleTimeout,
 		MaxHeaderBytes:    maxHeaderBytes,
-		ConnState:         connlimit.New(2048 + int(c.Memory/(64<<10))).Track,
+		ConnState:         s.conns.Track,
 		ErrorLog:          slog.NewLogLogger(c.Logger.Handler(), slog.LevelWarn),
 	}
+	s.listening, s.stopListening = context.WithCancel(context.Background())
 	s.route()
 	return s
+}
+
+func (s *Server) dispatch(w http.ResponseWriter, r *http.Request) {
+	if s.dismissing.Load() {
+		w.Header().Set("Connection", "close")
+	}
+	// ServeMux would redirect a visitor's path that has // or .. in it.
+	if strings.HasPrefix(r.RequestURI, envoyPrefix) {
+		s.envoyAuth.ServeHTTP(w, r)
+		return
+	}
+	s.mux.ServeHTTP(w, r)
 }
 
 // Serve answers on l until Shutdown, and then returns nil. It speaks HTTP/1.1
 // only, so the bound on connections is also one on requests in flight.
 func (s *Server) Serve(l net.Listener) error {
+	bare := l
+	defer context.AfterFunc(s.listening, func() { bare.Close() })()
 	if s.config.TLS != nil {
 		l = tls.NewListener(l, s.config.TLS)
 	}
-	if err := s.http.Serve(l); !errors.Is(err, http.ErrServerClosed) {
+	if err := s.http.Serve(l); s.listening.Err() == nil {
 		return err
 	}
 	return nil
 }
 
-// Drain makes /readyz fail. Everything else is still served.
-func (s *Server) Drain() { s.draining.Store(true) }
+// Drain makes /readyz fail, and has each answer tell its caller to close the
+// connection. Everything is still served. Closing a connection from this side
+// would lose any request that is on its way.
+func (s *Server) Drain() {
+	s.draining.Store(true)
+	s.dismissing.Store(true)
+}
 
 // Shutdown stops listening and lets the requests in flight finish. When ctx
 // ends it cuts off the rest.
 func (s *Server) Shutdown(ctx context.Context) {
-	s.Drain()
+	s.draining.Store(true)
+	// Closing a listener resets the connections in its queue. So first let the
+	// callers that keep coming back here keep a connection, and the queue run dry.
+	s.dismissing.Store(false)
+	pause(ctx, lull)
+	s.stopListening()
+	// net/http's Shutdown drops a request that it has not yet read, so each
+	// connection gets time to make one more, and be dismissed with the answer.
+	s.dismissing.Store(true)
+	for end := time.Now().Add(linger); ctx.Err() == nil && time.Now().Before(end); {
+		if pause(ctx, 5*time.Millisecond); s.conns.Len() == 0 {
+			break
+		}
+	}
 	if s.http.Shutdown(ctx) != nil {
 		s.http.Close()
+	}
+}
+
+func pause(ctx context.Context, d time.Duration) {
+	select {
+	case <-ctx.Done():
+	case <-time.After(d):
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/weir/weir/api"
+	"github.com/weir/weir/internal/core/address"
 )
 
 // DigestPrefix starts the key of a credential.
@@ -25,7 +26,7 @@ func Digest(credential string) string {
 func (t *Table) Key(req *Request, text string) string {
 	switch {
 	case text == "":
-		return IPKey(t.Client(req))
+		return t.IPKey(t.Client(req))
 	case passesForAddress(text) || text[0] == '"':
 		return fit(strconv.Quote(text))
 	}
@@ -68,7 +69,7 @@ func (v *visit) spell(part *Part, value string, listed bool) string {
 	switch {
 	case value == "":
 		return v.ipKey()
-	case part.source == fromHeader:
+	case part.source == fromHeader || part.source == fromCookie:
 		return Digest(value)
 	case needsQuotes(value) || listed && strings.Contains(value, ","):
 		return strconv.Quote(value)
@@ -89,6 +90,8 @@ func needsQuotes(text string) bool {
 		strings.ContainsFunc(text, func(r rune) bool { return r == utf8.RuneError || !strconv.IsPrint(r) })
 }
 
+// passesForAddress reports whether text would get the tier or the override of an address.
 func passesForAddress(text string) bool {
-	return strings.HasSuffix(text, "::/64") || strings.Count(text, ".") == 3 && strings.Trim(text, "0123456789.") == ""
+	_, ok := address.Parse(text)
+	return ok
 }

@@ -38,6 +38,37 @@ func TestClientAddress(t *testing.T) {
 	}
 }
 
+func TestOtherClientHeaders(t *testing.T) {
+	for _, c := range []struct{ header, want string }{
+		{"CF-Connecting-IP: 2001:db8:0:1ff::1", "2001:db8:0:100::/56"},
+		{"X-Real-IP: 64:ff9b::192.0.2.1", "192.0.2.1"},
+		{"CloudFront-Viewer-Address: 2001:db8::1:2:3:4:5:443", "2001:db8::/56"},
+		{"CloudFront-Viewer-Address: 192.0.2.1:46532", "192.0.2.1"},
+		{`Forwarded: for=192.0.2.6, proto=https; For="[2001:db8::1]:80", for=127.0.0.2`, "2001:db8::/56"},
+		{`Forwarded: for=192.0.2.1;host="a,for=192.0.2.6;for=192.0.2.7"`, "192.0.2.1"},
+		{`Forwarded: for=192.0.2.1;host=a;for=192.0.2.6`, "127.0.0.1"},
+		{`Forwarded: for=192.0.2.6, for=_hidden`, "127.0.0.1"},
+	} {
+		name, _, _ := strings.Cut(c.header, ":")
+		routes := table(t, "every_request: [{policy: p, key: ip}]\nclient_ip: {ipv6_prefix: 56, header: "+name+"}")
+		req := request("127.0.0.1", "GET h /", c.header, "X-Forwarded-For: 192.0.2.9")
+		if got := keys(match(routes, req)); got[0] != c.want || routes.WrongHeader(req) != "" {
+			t.Errorf("%s: got %s, want %s", c.header, got[0], c.want)
+		}
+		if clear(req.Header); routes.WrongHeader(req) != "" || routes.WrongHeader(request("127.0.0.1", "GET h /", "X-Forwarded-For: 192.0.2.9")) != "X-Forwarded-For" {
+			t.Errorf("%s: the wrong header went unnoticed, or none was taken for it", name)
+		}
+	}
+}
+
+func TestIstiosSidecarIsTrustedOnlyByName(t *testing.T) {
+	for file, want := range map[string]bool{"": false, "trusted_proxies: 127.0.0.0/8": false, "trusted_proxies: 127.0.0.6": true} {
+		if got := table(t, file).Trusts(route.ParseAddr("127.0.0.6")); got != want {
+			t.Errorf("%q: got %t", file, got)
+		}
+	}
+}
+
 func TestWhoIsTrusted(t *testing.T) {
 	forged := request("::1", "GET h /", "X-Forwarded-For: 192.0.2.6")
 	if table(t, "").Ignores(forged) {
@@ -62,6 +93,11 @@ func TestKeys(t *testing.T) {
 		{"id-header:K", "", []string{"K: auth0|Acme, Inc"}, []string{"auth0|Acme, Inc"}},
 		{"id-header:K", "", []string{"K: 192.0.2.9"}, []string{`"192.0.2.9"`}},
 		{"id-header:K", "", []string{"K: a\x1b\xff"}, []string{`"a\x1b\xff"`}},
+		{"id-header:K", "", []string{"K: [::ffff:10.0.0.1]:80"}, []string{`"[::ffff:10.0.0.1]:80"`}},
+		{"id-header:K", "", []string{"K: 10.0.0.1:80"}, []string{`"10.0.0.1:80"`}},
+		{"cookie:s", "", []string{`Cookie: ss=1; s="%61b"`, "Cookie: x=é;s = ab"}, []string{route.Digest("ab")}},
+		{"cookie:s", "", []string{"Cookie: s=a; s=b"}, []string{route.Digest("a"), route.Digest("b")}},
+		{"cookie:s", "", []string{"Cookie: S=a; s="}, []string{ip}},
 		{"id-header:Host", "", nil, []string{"h"}},
 		{"query:q", "?%71=a+%62%&r=1", nil, []string{"a b%"}},
 		{"query:q", "?q=a&q=a", nil, []string{"a"}},
@@ -103,6 +139,20 @@ func TestKeysNeverCollide(t *testing.T) {
 				}
 				partsOf[key], texts = parts[i], append(texts, key)
 			}
+		}
+	})
+}
+
+func FuzzClientHeaders(f *testing.F) {
+	routes := table(f, "client_ip: {header: Forwarded}\nevery_request: [{policy: p, key: [ip, cookie:s]}]")
+	f.Add(`for="[::1]:80";host="a\"b", for=192.0.2.1`)
+	f.Fuzz(func(t *testing.T, text string) {
+		req := request("127.0.0.1", "GET h /", "Forwarded: "+text+", for=192.0.2.1", "Cookie: "+text)
+		if key := keys(match(routes, req))[0]; !strings.HasPrefix(key, "[192.0.2.1,") {
+			t.Errorf("got %s", key)
+		}
+		if client := routes.Client(request("127.0.0.1", "GET h /", "Forwarded: "+text)); !client.IsValid() {
+			t.Error("no client")
 		}
 	})
 }

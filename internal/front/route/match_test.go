@@ -83,6 +83,7 @@ func TestTheMostSpecificRouteWins(t *testing.T) {
 		"GET h /caf%c3%A9":                   "/café",
 		"GET h /getUser":                     "/getUser",
 		"GET h /users/Bob/posts":             "/users/{id}/posts",
+		"GET api.example.com:1:? /search/":   "api.example.com/",
 		"GET api.EXAMPLE.com.:8443 /search/": "api.example.com/",
 	} {
 		if got := match(routes, request("192.0.2.1", line)).Routes; !slices.Equal(got, []string{want}) {
@@ -105,15 +106,64 @@ func TestNoSpellingEscapes(t *testing.T) {
 			"GET h /search/%zz", "GET h /search/%", "GET h /search/\xff", "GET h http://h/search/", "GET h search/", "GET h /search#x",
 			"GET h /search/CHEAP", "GET h /search/cheap/", "GET h /search/x/../cheap",
 		},
-		"login 1": {"POST h /login", "POST h /login/", "POST h /Login//", "POST h /login;jsessionid=1", "POST h /login/.", "POST h /login?"},
-		"bob 1":   {"GET h /users/bob/posts", "GET h /users/%62ob/posts", "GET h /USERS/bob/posts/", "GET h /users//bob/posts"},
-		"a/b 1":   {"GET h /users/a%2Fb/posts", "GET h /files/a/b", "GET h /files/a%2fb", "GET h /files//a//b/"},
+		"login 1": {"POST h /login", "POST h /login/", "POST h /Login//", "POST h /login;jsessionid=1", "POST h /login/.", "POST h /login?",
+			"POST h /login.json", "POST h /LOGIN.Anything/", "POST h /login%2Ejson", "POST h /login."},
+		"bob 1": {"GET h /users/bob/posts", "GET h /users/%62ob/posts", "GET h /USERS/bob/posts/", "GET h /users//bob/posts", "GET h /users/bob/posts.xml"},
+		"a/b 1": {"GET h /users/a%2Fb/posts", "GET h /files/a/b", "GET h /files/a%2fb", "GET h /files//a//b/"},
 	} {
 		for _, line := range lines {
 			m := match(routes, request("192.0.2.1", line))
 			if len(m.Checks) != 1 || fmt.Sprint(m.Checks[0].Key, " ", m.Checks[0].Cost) != want {
 				t.Errorf("%q: got %+v, want one check of %s", line, m, want)
 			}
+		}
+	}
+}
+
+func TestAFormatSuffixIsOneMoreReading(t *testing.T) {
+	routes := table(t, site+`  - {match: "/users/{id}", checks: [{policy: p, key: path:id}]}
+  - {match: /robots.txt, checks: []}
+  - {match: /, checks: [{policy: p, key: const:rest}]}`)
+	for line, want := range map[string][]string{
+		"POST h /login.json":    {"rest", "login"},
+		"GET h /users/42.json":  {"42.json", "42"},
+		"GET h /users/john.doe": {"john.doe"},
+		"GET h /files/a.txt":    {"a.txt"},
+		"GET h /robots.txt":     nil,
+		"GET h /free.json":      {"rest"},
+		"POST h /login.d/x":     {"rest"},
+	} {
+		if got := keys(match(routes, request("192.0.2.1", line))); !slices.Equal(got, want) {
+			t.Errorf("%s: got %q, want %q", line, got, want)
+		}
+	}
+}
+
+func TestConditionsAndPreflights(t *testing.T) {
+	routes := table(t, `every_request:
+  - {policy: p, key: const:customer, if: "header:K"}
+  - {policy: p, key: const:anonymous, unless: "header:K"}
+  - {policy: p, key: [const:session, "cookie:s"], if: "query:q"}
+  - {policy: p, key: const:all}`)
+	preflight := []string{"Origin: https://app.example", "Access-Control-Request-Method: GET"}
+	for _, c := range []struct {
+		line    string
+		headers []string
+		want    string
+	}{
+		{"GET h /", []string{"K: a"}, "customer all"},
+		{"GET h /", []string{"K:  "}, "anonymous all"},
+		{"GET h /", []string{"K: ", "K: a"}, "customer anonymous all"},
+		{"GET h /?q=1", nil, "anonymous [session,192.0.2.1] all"},
+		{"OPTIONS h /?q=1", preflight, "all 192.0.2.1"},
+		{"OPTIONS h /", append([]string{"K: a", "Cookie: s=1"}, preflight...), "customer all"},
+		{"OPTIONS h /", preflight[:1], "anonymous all"},
+		{"GET h /", preflight, "anonymous all"},
+	} {
+		m := match(routes, request("192.0.2.1", c.line, c.headers...))
+		last := m.Checks[len(m.Checks)-1]
+		if got := strings.Join(keys(m), " "); got != c.want || (last.Key != "all") != (last.Policy == route.PreflightPolicy) {
+			t.Errorf("%s %q: got %+v, want %s", c.line, c.headers, m.Checks, c.want)
 		}
 	}
 }

@@ -7,8 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/net/http/httpguts"
-
 	"github.com/weir/weir/internal/config/suggest"
 )
 
@@ -30,9 +28,10 @@ const (
 	fromPath
 	fromQuery
 	fromConst
+	fromCookie
 )
 
-var sourceNames = []string{"ip", "header", "id-header", "path", "query", "const"}
+var sourceNames = []string{"ip", "header", "id-header", "path", "query", "const", "cookie"}
 
 // credentialHeaders are never stored as they are, whatever the file asks.
 var credentialHeaders = []string{"Authorization", "Proxy-Authorization", "Cookie"}
@@ -51,13 +50,15 @@ func ParsePart(text string, pattern Pattern) (Part, error) {
 	case p.source != fromIP && p.name == "":
 		return p, fmt.Errorf(`%s needs a name; write "%[1]s:NAME"`, sourceNames[i])
 	case p.source == fromHeader || p.source == fromIDHeader:
-		if !httpguts.ValidHeaderFieldName(p.name) {
-			return p, fmt.Errorf("%.64q is not a header's name; write one such as X-API-Key, and several parts as a list", p.name)
+		var err error
+		if p.name, err = ParseHeader(p.name); err != nil {
+			return p, fmt.Errorf("%w; write one such as X-API-Key, and several parts as a list", err)
 		}
-		p.name = http.CanonicalHeaderKey(p.name)
 		if p.source == fromIDHeader && slices.Contains(credentialHeaders, p.name) {
 			return p, fmt.Errorf(`%s holds a credential, and id-header would store it; write "header:%[1]s"`, p.name)
 		}
+	case p.source == fromCookie && strings.ContainsAny(p.name, "=;, \t"):
+		return p, fmt.Errorf("%.64q is not a cookie's name; write one such as session, and several parts as a list", p.name)
 	case p.source == fromPath:
 		var ok bool
 		if p.index, p.rest, ok = pattern.wildcard(p.name); !ok {
@@ -65,6 +66,39 @@ func ParsePart(text string, pattern Pattern) (Part, error) {
 		}
 	}
 	return p, nil
+}
+
+// ParseCondition reads a part that a request may have or lack.
+func ParseCondition(text string, pattern Pattern) (*Part, error) {
+	p, err := ParsePart(text, pattern)
+	switch {
+	case err != nil:
+		return nil, err
+	case p.source == fromIP || p.source == fromConst || p.source == fromPath && !p.rest:
+		return nil, fmt.Errorf(`every request has %.64q; name a part that may be missing, such as "header:X-API-Key"`, text)
+	case p.source == fromQuery && strings.Contains(p.name, "="):
+		return nil, fmt.Errorf(`%.64q has a value, which is never compared; write just the name`, text)
+	}
+	return &p, nil
+}
+
+// String returns the part as a policy file spells it, and "" for none.
+func (p *Part) String() string {
+	if p == nil {
+		return ""
+	}
+	return strings.TrimSuffix(sourceNames[p.source]+":"+p.name, ":")
+}
+
+// header returns the header that the part is taken from, or "".
+func (p *Part) header() string {
+	switch p.source {
+	case fromHeader, fromIDHeader:
+		return p.name
+	case fromCookie:
+		return "Cookie"
+	}
+	return ""
 }
 
 // ParseTierHeader reads "id-header:NAME", and returns the header's name.
@@ -84,6 +118,8 @@ func (p *Part) values(v *visit, reading string) (first, last string) {
 		return v.header(p.name)
 	case fromQuery:
 		return queryValues(v.query, p.name)
+	case fromCookie:
+		return cookieValues(v.Header["Cookie"], p.name)
 	case fromPath:
 		first = segment(reading, p.index, p.rest)
 	case fromConst:
@@ -115,6 +151,23 @@ func respellScheme(authorization string) string {
 		return authorization
 	}
 	return http.CanonicalHeaderKey(authorization[:space]) + " " + strings.TrimSpace(authorization[space:])
+}
+
+// cookieValues reads one cookie. Many servers remove quotes and decode %XX, so
+// those spellings are one value here. net/http would drop a cookie that has a
+// byte it dislikes, though other servers accept it.
+func cookieValues(lines []string, name string) (first, last string) {
+	found := false
+	for _, line := range lines {
+		for pair := range strings.SplitSeq(line, ";") {
+			if key, value, _ := strings.Cut(pair, "="); strings.TrimSpace(key) == name {
+				if last = unescape(strings.Trim(value, " \t\"")); !found {
+					first, found = last, true
+				}
+			}
+		}
+	}
+	return first, last
 }
 
 // queryValues reads one parameter. Unlike url.ParseQuery it builds no map, and

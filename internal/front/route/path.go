@@ -61,6 +61,28 @@ func readings(dst []string, raw string) []string {
 	return dst
 }
 
+// cutFormat turns /login.json into /login and json, as Rails and Django REST
+// framework do.
+func cutFormat(reading string) (stem, format string, ok bool) {
+	reading = strings.TrimSuffix(reading, "/")
+	last := reading[strings.LastIndexByte(reading, '/')+1:]
+	dot := strings.LastIndexByte(last, '.')
+	if dot <= 0 {
+		return "", "", false
+	}
+	return reading[:len(reading)-len(last)+dot], last[dot+1:], true
+}
+
+// isUsualFormat reports whether a suffix is far more likely a format than the
+// end of a name, as in john.doe or example.com.
+func isUsualFormat(suffix string) bool {
+	switch strings.ToLower(suffix) {
+	case "json", "xml", "html", "csv", "txt", "js", "yaml", "yml", "atom", "rss", "pdf", "api":
+		return true
+	}
+	return false
+}
+
 // isPlain reports whether p has one reading, and is already spelled as it.
 func isPlain(p string) bool {
 	for i := 1; i < len(p); i++ {

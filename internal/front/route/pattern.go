@@ -1,10 +1,10 @@
 package route
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/http"
-	"regexp"
 	"strings"
 )
 
@@ -37,7 +37,7 @@ func ParsePattern(text string) (Pattern, error) {
 	case p.path != resolveDots(mergeSlashes(p.path)):
 		return p, fmt.Errorf("%.128q can never match; remove its //, . and .. segments", text)
 	}
-	if err := register(http.NewServeMux(), p); err != nil {
+	if err := p.checkSyntax(); err != nil {
 		return p, fmt.Errorf("%.128q is not a pattern (%w); %s", text, err, remedy)
 	}
 	return p, nil
@@ -57,29 +57,49 @@ func (p Pattern) wildcard(name string) (index int, rest, ok bool) {
 	return 0, false, false
 }
 
-var conflict = regexp.MustCompile(`conflicts with pattern (".*") \(registered`)
+// The wildcards, as segments returns them. No literal segment has a brace.
+const (
+	anySegment = "{}"
+	anyRest    = "{...}"
+)
 
-// register adds p to mux, which reports a bad pattern only by a panic.
-func register(mux *http.ServeMux, p Pattern) (err error) {
-	defer func() {
-		refusal, ok := recover().(error)
-		if !ok {
-			return
+// segments returns those of the path. A final slash that nothing may follow is
+// an empty segment.
+func (p Pattern) segments() []string {
+	segments := strings.Split(p.path, "/")[1:]
+	for i, segment := range segments {
+		switch {
+		case segment == "{$}":
+			segments[i] = ""
+		case segment == "" || strings.HasSuffix(segment, "...}") && segment[0] == '{':
+			segments[i] = anyRest
+		case segment[0] == '{':
+			segments[i] = anySegment
 		}
-		if other := conflict.FindStringSubmatch(refusal.Error()); other != nil {
-			err = fmt.Errorf("%.128q conflicts with %.130s: both match some request, and neither is more specific; merge them, or narrow one", p, other[1])
-		} else if err = errors.Unwrap(refusal); err == nil {
-			err = refusal
+	}
+	return segments
+}
+
+// checkSyntax asks a ServeMux, which reports a bad pattern only by a panic.
+func (p Pattern) checkSyntax() (err error) {
+	defer func() {
+		if refusal, ok := recover().(error); ok {
+			err = cmp.Or(errors.Unwrap(refusal), refusal)
 		}
 	}()
-	mux.Handle(p.String(), http.NotFoundHandler())
+	http.NewServeMux().Handle(p.String(), http.NotFoundHandler())
 	return nil
 }
 
-// hostName returns a host without its port, capitals or final dot.
+// hostName returns a host without its port, capitals or final dot. Like nginx,
+// it takes all from the first colon for the port.
 func hostName(host string) string {
-	if colon := strings.LastIndexByte(host, ':'); colon > strings.LastIndexByte(host, ']') {
-		host = host[:colon]
+	name := strings.IndexByte(host, ']') + 1
+	if !strings.HasPrefix(host, "[") {
+		name = 0
+	}
+	if colon := strings.IndexByte(host[name:], ':'); colon >= 0 {
+		host = host[:name+colon]
 	}
 	return strings.ToLower(strings.TrimSuffix(host, "."))
 }

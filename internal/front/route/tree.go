@@ -5,8 +5,8 @@ import (
 	"strings"
 )
 
-// tree finds the route that a ServeMux would. A ServeMux checks the patterns,
-// but asking it takes several allocations, which replaying a log cannot afford.
+// tree finds the route that a ServeMux would. Asking a ServeMux takes several
+// allocations, which replaying a log cannot afford.
 type tree struct {
 	// A node is keyed by host, then by method, then by each segment. A pattern
 	// without a host or a method is under "".
@@ -31,18 +31,16 @@ func (n *node) literal(name string) *node {
 	return n.literals[name]
 }
 
-// add adds r, with its literal segments passed through spell.
-func (t *tree) add(r *route, spell func(string) string) {
-	t.depth = max(t.depth, r.depth)
+// slot returns the place of r, whose literal segments it passes through spell.
+// The caller must see that it is filled.
+func (t *tree) slot(r *route, spell func(string) string) **route {
+	t.depth = max(t.depth, len(r.segments))
 	n := t.hosts.literal(r.pattern.host).literal(r.pattern.method)
-	for segment := range strings.SplitSeq(r.pattern.path[1:], "/") {
-		switch {
-		case segment == "{$}":
-			n = n.literal("")
-		case segment == "" || strings.HasSuffix(segment, "...}") && segment[0] == '{':
-			n.below, r.subtree = r, true
-			return
-		case segment[0] == '{':
+	for _, segment := range r.segments {
+		switch segment {
+		case anyRest:
+			return &n.below
+		case anySegment:
 			if n.wildcard == nil {
 				n.wildcard = &node{}
 			}
@@ -51,16 +49,16 @@ func (t *tree) add(r *route, spell func(string) string) {
 			n = n.literal(spell(segment))
 		}
 	}
-	n.end = r
+	return &n.end
 }
 
 // find returns the route of a reading, or nil. Where a ServeMux would redirect
 // /search to /search/, that is the route at the redirect's end.
 func (t *tree) find(method, host, reading string) *route {
-	r := t.search(method, host, reading, false)
+	r := t.search(method, host, reading, false, nil)
 	depth := strings.Count(reading, "/") + 1
-	if (r == nil || r.subtree) && depth <= t.depth && !strings.HasSuffix(reading, "/") {
-		if other := t.search(method, host, reading, true); other != nil && other.depth == depth {
+	if (r == nil || r.subtree()) && depth <= t.depth && !strings.HasSuffix(reading, "/") {
+		if other := t.search(method, host, reading, true, nil); other != nil && len(other.segments) == depth {
 			return other
 		}
 	}
@@ -68,19 +66,19 @@ func (t *tree) find(method, host, reading string) *route {
 }
 
 // search tries the most specific patterns first. With slash it reads the path
-// as if a slash followed.
-func (t *tree) search(method, host, path string, slash bool) *route {
+// as if a slash followed. It passes over the routes that accept, if given, refuses.
+func (t *tree) search(method, host, path string, slash bool, accept func(*route) bool) *route {
 	for _, host := range [...]string{host, ""} {
 		methods := t.hosts.literals[host]
 		if methods == nil {
 			continue
 		}
-		r := methods.literals[method].search(path, slash)
+		r := methods.literals[method].search(path, slash, accept)
 		if r == nil && method == http.MethodHead {
-			r = methods.literals[http.MethodGet].search(path, slash)
+			r = methods.literals[http.MethodGet].search(path, slash, accept)
 		}
 		if r == nil {
-			r = methods.literals[""].search(path, slash)
+			r = methods.literals[""].search(path, slash, accept)
 		}
 		if r != nil {
 			return r
@@ -89,24 +87,31 @@ func (t *tree) search(method, host, path string, slash bool) *route {
 	return nil
 }
 
-func (n *node) search(path string, slash bool) *route {
+func (n *node) search(path string, slash bool, accept func(*route) bool) *route {
 	switch {
 	case n == nil:
 		return nil
 	case path == "" && slash:
-		return n.search("/", false)
+		return n.search("/", false, accept)
 	case path == "":
-		return n.end
+		return n.end.ifAccepted(accept)
 	}
 	segment, _, _ := strings.Cut(path[1:], "/")
 	rest := path[1+len(segment):]
-	if r := n.literals[segment].search(rest, slash); r != nil {
+	if r := n.literals[segment].search(rest, slash, accept); r != nil {
 		return r
 	}
 	if segment != "" {
-		if r := n.wildcard.search(rest, slash); r != nil {
+		if r := n.wildcard.search(rest, slash, accept); r != nil {
 			return r
 		}
 	}
-	return n.below
+	return n.below.ifAccepted(accept)
+}
+
+func (r *route) ifAccepted(accept func(*route) bool) *route {
+	if r == nil || accept == nil || accept(r) {
+		return r
+	}
+	return nil
 }

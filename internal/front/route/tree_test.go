@@ -19,21 +19,29 @@ func TestTreeAgreesWithServeMux(t *testing.T) {
 		return p
 	}
 	rapid.Check(t, func(t *rapid.T) {
-		table := NewTable(nil, nil)
+		table, mux := NewTable(nil, DefaultClients()), http.NewServeMux()
 		for range 12 {
 			text := draw(t, "", "GET ", "HEAD ", "PUT ") + draw(t, "", "", "h") + path(t, "a", "b", "%2Fc%20", "{x}") + draw(t, "", "/", "/{$}", "/{y...}")
 			if pattern, err := ParsePattern(text); err == nil {
-				_ = table.Add(pattern, nil) // one that conflicts is in neither
+				if err, want := table.Add(pattern, nil), accepts(mux, pattern); (err == nil) != want {
+					t.Fatalf("%s: got %v, and a ServeMux accepts it: %t", pattern, err, want)
+				}
 			}
 		}
 		for range 50 {
 			r := httptest.NewRequest(draw(t, http.MethodGet, http.MethodHead, http.MethodPut), "http://"+draw(t, "h", "i")+path(t, "a", "b", "%2Fc%20", "d")+draw(t, "/a", "/b", "/"), nil)
-			_, want := table.conflicts.Handler(r)
+			_, want := mux.Handler(r)
 			if got := table.exact.find(r.Method, r.Host, r.URL.EscapedPath()); got != table.routes[want] {
 				t.Fatalf("%s %s: got %+v, want %q", r.Method, r.URL, got, want)
 			}
 		}
 	})
+}
+
+func accepts(mux *http.ServeMux, p Pattern) (ok bool) {
+	defer func() { ok = recover() == nil }()
+	mux.Handle(p.String(), http.NotFoundHandler())
+	return
 }
 
 func FuzzPlainPathsNeedNoRewrite(f *testing.F) {
