@@ -8,13 +8,10 @@ package weir
 
 import (
 	"context"
-	"log/slog"
-	"time"
-
-	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/weir/weir/algo"
 	"github.com/weir/weir/api"
+	"github.com/weir/weir/internal/config"
 	"github.com/weir/weir/internal/core/node"
 	"github.com/weir/weir/internal/core/request"
 	"github.com/weir/weir/internal/front/wait"
@@ -22,46 +19,8 @@ import (
 )
 
 // Config describes a node. The zero value is a limiter that runs alone, with no
-// socket and no disk, under the default policy.
-type Config struct {
-	// Policies are the limits that requests name. Nil means one policy,
-	// "default": a token bucket of 60 a minute.
-	Policies *policy.Set
-	// Memory is the budget in bytes for all usage, backups included. Zero
-	// means 64 MiB.
-	Memory int64
-	// DataDir is where snapshots are kept, in a folder for each node name, so
-	// that usage outlives a restart of the whole cluster. Empty means nowhere.
-	DataDir string
-	// Logger receives the node's log. Nil means that there is none.
-	Logger *slog.Logger
-	// Registerer receives the node's metrics, until Shutdown. Nil means that
-	// they are not exported. Nodes that share one need labels of their own, from
-	// prometheus.WrapRegistererWith.
-	Registerer prometheus.Registerer
-
-	// Gossip is the address, such as "10.0.0.5:7072", on which the node finds
-	// the others. Empty means that it runs alone.
-	Gossip string
-	// Peer is the address on which it takes their calls. Empty means the gossip
-	// address with the next port.
-	Peer string
-	// Advertise is the host, or host and gossip port, at which the others reach
-	// it. Empty means the bound address.
-	Advertise string
-	// Join lists the gossip addresses or DNS names of some other nodes. They are
-	// retried for ever.
-	Join []string
-	// Name is unique among the live nodes, and should outlast a restart. Empty
-	// means the host name and the gossip port.
-	Name string
-	// Secret encrypts and authenticates the cluster's traffic, and is required
-	// beyond loopback. `weir keygen` makes one.
-	Secret string
-	// Recovery is how long a partition that lost both its copies stays
-	// degraded, if its usage does not come back. Zero means a minute.
-	Recovery time.Duration
-}
+// socket and no disk, under the default policy. docs/embedding.md lists the fields.
+type Config = config.Node
 
 // Node is an embedded limiter. It is safe for concurrent use.
 type Node struct {
@@ -76,11 +35,7 @@ var _ Limiter = (*Node)(nil)
 // alone with degraded answers and goes on looking. The context bounds only the
 // start.
 func Start(ctx context.Context, cfg Config) (*Node, error) {
-	n, err := node.Start(node.Config{
-		Policies: cfg.Policies, Memory: cfg.Memory, DataDir: cfg.DataDir, Logger: cfg.Logger, Registerer: cfg.Registerer,
-		Gossip: cfg.Gossip, Peer: cfg.Peer, Advertise: cfg.Advertise, Join: cfg.Join,
-		Name: cfg.Name, Secret: cfg.Secret, Recovery: cfg.Recovery,
-	})
+	n, err := node.Start(cfg)
 	if err != nil {
 		return nil, err
 	}
@@ -155,11 +110,15 @@ func (n *Node) SetSecret(secrets string) error { return n.node.SetSecret(secrets
 // Status returns the node's state.
 func (n *Node) Status() Status { return n.node.Status() }
 
+// Forget tells the cluster to stop waiting for a member that went without
+// leaving, and will not be back.
+func (n *Node) Forget(ctx context.Context, name string) error { return n.node.Forget(ctx, name) }
+
 // GossipAddr returns the address for other nodes to join.
 func (n *Node) GossipAddr() string { return n.node.Self().Gossip }
 
 // Shutdown hands the node's usage to the others, for at most 5 s or until ctx
-// ends, then leaves the cluster, writes the last snapshot and frees everything.
+// ends, then leaves the cluster, saves what is left and frees everything.
 func (n *Node) Shutdown(ctx context.Context) error {
 	n.waiters.Close()
 	return n.node.Shutdown(ctx)

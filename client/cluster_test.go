@@ -79,9 +79,10 @@ func (c *cluster) start(t testing.TB, size int) *cluster {
 func (c *cluster) launch(t testing.TB, i int) {
 	listener := must(net.Listen("tcp", "127.0.0.1:0"))
 	m := &member{addr: listener.Addr().String(), guard: access.New(c.tokens)}
-	config := node.Config{Policies: nodetest.Policies(t, policies), Name: "n" + strconv.Itoa(i), Gossip: "127.0.0.1:0", Secret: c.secret, API: m.addr}
+	config := node.Config{Policies: nodetest.Policies(t, policies), Name: "n" + strconv.Itoa(i), Gossip: "127.0.0.1:0", Secret: c.secret}
+	env := node.Environment{API: m.addr}
 	if c.front != nil {
-		config.API = c.front(m.addr)
+		env.API = c.front(m.addr)
 	}
 	var live []*node.Node
 	for j, other := range c.members {
@@ -89,7 +90,7 @@ func (c *cluster) launch(t testing.TB, i int) {
 			live, config.Join = append(live, other.Node), append(config.Join, other.Self().Gossip)
 		}
 	}
-	m.Node = nodetest.StartConfig(t, config)
+	m.Node = nodetest.StartIn(t, env, config)
 	m.server = grpcapi.New(m.Node, m.guard, c.tls, 0, slog.New(slog.DiscardHandler))
 	go func() { _ = m.server.Serve(listener) }()
 	t.Cleanup(func() { _ = m.server.Shutdown(context.Background()) })

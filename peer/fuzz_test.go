@@ -8,6 +8,7 @@ import (
 	"github.com/weir/weir/algo"
 	"github.com/weir/weir/internal/core/custody"
 	"github.com/weir/weir/internal/core/store"
+	"github.com/weir/weir/internal/core/version"
 	pb "github.com/weir/weir/proto/weir/peer/v2"
 )
 
@@ -88,7 +89,7 @@ func FuzzOps(f *testing.F) {
 
 var (
 	someEpoch = custody.Epoch{Count: 3, Holder: 4}
-	someStamp = custody.Stamp{Line: custody.Epoch{Count: 1, Holder: 2}, Epoch: someEpoch, Seq: 5}
+	someStamp = version.Stamp{Line: 3, Seq: 4}
 )
 
 func FuzzAnswer(f *testing.F) {
@@ -109,34 +110,28 @@ func FuzzAnswer(f *testing.F) {
 	})
 }
 
-func FuzzFrame(f *testing.F) {
-	header := custody.Header{Kind: custody.Merge, Stamp: someStamp, Prev: 6, Sources: custody.Sources{{}, someStamp}, Stored: true, Delivered: true, Lost: true, Give: true}
-	survives(f, Frame{
-		Definitions: []string{"limits"},
-		Transfers:   []Transfer{{Partition: 7, Header: header, LostFor: time.Second, Records: []byte("records")}, {}},
-	}, func(t testing.TB, frame Frame) []byte {
-		var m pb.Frame
-		frame.Encode(&m)
-		return marshal(t, &m)
-	}, func(data []byte) (frame Frame, err error) {
-		var (
-			m          pb.Frame
-			partitions [8]custody.Partition
-		)
-		if err = m.UnmarshalVT(data); err == nil {
-			err = frame.Decode(&m, len(partitions))
-		}
-		for i, t := range frame.Transfers {
-			partitions[t.Partition].Admit(t.Header)
-			frame.Transfers[i].Records = append([]byte(nil), t.Records...) // empty is nil
-		}
-		return frame, err
-	})
+func FuzzBlock(f *testing.F) {
+	header := custody.Header{
+		Kind: custody.Merge, Slot: custody.Fallback, Epoch: someEpoch, Version: version.Vector{Head: someStamp, Past: []version.Stamp{{}, someStamp}},
+		Loss: custody.Loss{Incomplete: true, Recovery: 5, Epoch: 6}, Follows: someStamp, Give: true, Line: 7, Resign: true,
+	}
+	survives(f, &Block{1e18, []string{"limits"}, Transfer{7, header, []byte("records")}},
+		func(_ testing.TB, b *Block) []byte { return b.Append(nil) },
+		func(data []byte) (*Block, error) {
+			b, err := DecodeBlock(data, 8)
+			if err == nil {
+				p := custody.NewPartition(1, b.Partition, false)
+				p.Receive(2, b.Header, custody.RoomForBackups)
+				p.Restore(b.Header, custody.SaveChanges)
+				b.Records = append([]byte(nil), b.Records...) // empty is nil
+			}
+			return b, err
+		})
 }
 
 func FuzzReceipts(f *testing.F) {
-	type three = [3]Receipt
-	survives(f, three{{}, {Verdict: custody.Stale, Seen: someEpoch}, {Missing: [][]byte{[]byte("k")}}},
+	type three = [3]custody.Receipt
+	survives(f, three{{}, {Verdict: custody.Stale, Seen: someEpoch}, {Verdict: custody.Later}},
 		func(t testing.TB, receipts three) []byte {
 			return marshal(t, encodeReceipts(receipts[:]))
 		}, func(data []byte) (receipts three, err error) {
@@ -145,8 +140,8 @@ func FuzzReceipts(f *testing.F) {
 				err = decodeReceipts(&m, receipts[:])
 			}
 			for i, r := range receipts {
-				if r.Verdict == custody.Accepted && len(r.Missing) == 0 {
-					receipts[i] = Receipt{} // its epoch is not sent
+				if r.Verdict == custody.Accepted {
+					receipts[i] = custody.Receipt{} // its epoch is not sent
 				}
 			}
 			return receipts, err
@@ -159,25 +154,25 @@ type onePong struct {
 	data []byte
 }
 
-func (onePong) Send(*pb.Ping) error { return nil }
-
 func (s onePong) Recv() (*pb.Pong, error) {
 	m := new(pb.Pong)
 	return m, m.UnmarshalVT(s.data)
 }
 
 func FuzzReport(f *testing.F) {
-	survives(f, &custody.Report{
-		Version: 1, Phase: custody.Leaving, Ring: 2, Hears: []custody.ID{3, 4},
-		Parts: []custody.Part{{Index: 1, Role: custody.Stored, Epoch: someEpoch, Seq: 5}, {Index: 99}},
-	}, func(t testing.TB, r *custody.Report) []byte {
+	survives(f, &Report{Version: 1, Departed: []Departure{{8, 9}}, Policies: "abc", Custody: &custody.Report{
+		Phase: custody.Leaving, Room: custody.RoomToHold, Restarted: true, Ring: 2, Hears: []custody.ID{3, 4},
+		Parts: []custody.Part{{Index: 0, Role: custody.Stored, Epoch: someEpoch, Leftover: true, Recovering: true, Head: someStamp}, {Index: 99}},
+	}}, func(t testing.TB, r *Report) []byte {
 		return marshal(t, &pb.Pong{Report: encodeReport(r)})
-	}, func(data []byte) (*custody.Report, error) {
-		r, err := beat(onePong{data: data}, new(pb.Ping), nil)
+	}, func(data []byte) (*Report, error) {
+		r, err := nextReport(onePong{data: data}, nil)
 		if err == nil {
-			view := custody.View{Self: 1, Phase: custody.Serving, Owners: []custody.ID{1, 2}, Heirs: []custody.ID{2, 0}, Reports: map[custody.ID]*custody.Report{2: r}}
-			view.Index()
-			new(custody.Partition).Plan(1, &view)
+			place := func(ids []custody.ID) (owners, backups []custody.ID) { return ids[:1], []custody.ID{0} }
+			n, p := custody.NewNode(custody.Config{Self: 1, Partitions: 1, Place: place}), custody.NewPartition(1, 0, false)
+			round := n.Begin(100, custody.Members{List: []custody.Member{{ID: 2, Name: "other", Report: r.Custody}}}, custody.Memory{})
+			p.Observe(round, 0)
+			n.End(round)
 		}
 		return r, err
 	})

@@ -18,7 +18,6 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/weir/weir/internal/core/keeper"
 	"github.com/weir/weir/internal/core/node"
 	"github.com/weir/weir/internal/test/simnet"
 	"github.com/weir/weir/policy"
@@ -128,13 +127,12 @@ func (c *cluster) start(m *machine) {
 	}
 	host := c.net.Host(m.ip)
 	logger := slog.New(slog.NewTextHandler(&c.log, &slog.HandlerOptions{Level: slog.LevelWarn, ReplaceAttr: c.relativeTime}))
-	n, err := node.Start(node.Config{
+	n, err := node.StartIn(node.Environment{
+		Host: host, Partitions: c.partitions,
+		Wall: func() time.Time { return time.Now().Add(time.Duration(m.skew.Load())) },
+	}, node.Config{
 		Policies: c.policies, Name: m.name, Gossip: m.ip + ":7072", Join: join, DataDir: m.disk,
 		Recovery: recovery, Logger: logger.With("node", m.name),
-		Environment: keeper.Environment{
-			Host: host, Partitions: c.partitions,
-			Wall: func() time.Time { return time.Now().Add(time.Duration(m.skew.Load())) },
-		},
 	})
 	if err != nil {
 		c.t.Fatal(err)

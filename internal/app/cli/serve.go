@@ -25,14 +25,17 @@ type serveCommand struct {
 
 	Policies string   `group:"Limits" placeholder:"FILE" help:"Policy file, loaded again when it changes. Without one, the policy \"default\" allows 60 a minute."`
 	Memory   byteSize `group:"Limits" placeholder:"SIZE" help:"Budget for all usage, backups included. The default is 512MiB. It is lowered to fit the process's memory limit."`
-	DataDir  string   `group:"Limits" default:"weir-data" help:"Folder for snapshots; empty for none."`
+	DataDir  string   `group:"Limits" default:"weir-data" help:"Folder in which usage is saved; empty for none."`
 
 	Gossip    string        `group:"Cluster" default:"127.0.0.1:7072" help:"Address for membership, UDP and TCP; empty to run alone."`
 	Peer      string        `group:"Cluster" placeholder:"ADDRESS" help:"Address for traffic between nodes. The default is the gossip port + 1."`
 	Advertise string        `group:"Cluster" placeholder:"ADDRESS" help:"Where other nodes reach this one, if not at the bound address."`
 	Join      []string      `group:"Cluster" placeholder:"ADDRESS" help:"Gossip addresses or DNS names of other nodes, retried for ever."`
 	Name      string        `group:"Cluster" placeholder:"NAME" help:"This node's name. The default is the host name and gossip port."`
-	Recovery  time.Duration `group:"Cluster" default:"1m" help:"How long answers stay degraded after an owner and its backup were both lost."`
+	Cluster   string        `group:"Cluster" default:"weir" help:"Nodes with different cluster names never join."`
+	Zone      string        `group:"Cluster" placeholder:"NAME" help:"The nodes that may fail with this one. Backups go to another zone."`
+	Stateless bool          `group:"Cluster" help:"Hold no keys, and send each check straight to its holder. Needs --join."`
+	Recovery  time.Duration `group:"Cluster" default:"1m" help:"How long on_failure: deny goes on denying where usage was lost."`
 
 	Secret         string `group:"Security" placeholder:"SECRET" help:"Encrypts and authenticates the cluster; needed beyond loopback. \"weir keygen\" makes one."`
 	SecretFile     string `group:"Security" placeholder:"FILE" help:"File that holds the secret, loaded again when it changes."`
@@ -107,6 +110,9 @@ func (cmd *serveCommand) config(logs io.Writer) server.Config {
 			Join:      strings.Fields(strings.Join(cmd.Join, " ")), // "a, b," is two addresses
 			Memory:    int64(cmd.Memory),
 			DataDir:   cmd.DataDir,
+			Cluster:   cmd.Cluster,
+			Zone:      cmd.Zone,
+			Stateless: cmd.Stateless,
 			Recovery:  cmd.Recovery,
 			Logger:    cmd.logger(logs),
 		},

@@ -15,8 +15,8 @@ import (
 
 // Config describes a whole server. Its errors name the command's flags.
 type Config struct {
-	// Node describes the node. Start fills in its API, and its Policies and
-	// Secret where they are given below. Its Logger is the whole server's.
+	// Node describes the node. Start fills in its Policies and Secret
+	// where they are given below. Its Logger is the whole server's.
 	Node node.Config
 	// HTTP and GRPC are the API's addresses. Port 0 picks a free port, and an
 	// empty address turns that API off.

@@ -101,8 +101,7 @@ func (s *Server) open(ctx context.Context, addrs addresses) (err error) {
 	if s.grpcListener, err = listen("--grpc", addrs.grpc); err != nil {
 		return err
 	}
-	s.config.Node.API = s.GRPCAddr()
-	if s.node, err = node.Start(s.config.Node); err == nil {
+	if s.node, err = node.StartIn(node.Environment{API: s.GRPCAddr()}, s.config.Node); err == nil {
 		s.node.TrackInline(s.domains.Policies())
 	}
 	return err

@@ -17,7 +17,7 @@ import (
 )
 
 func TestEpochThatWouldWrapIsRefused(t *testing.T) {
-	doesNoHarm(t, func(s *stranger) { s.everyPartition(custody.Fill, math.MaxUint64, ""); time.Sleep(5 * time.Second) })
+	doesNoHarm(t, func(s *stranger) { s.everyPartition(custody.Whole, math.MaxUint64, ""); time.Sleep(5 * time.Second) })
 }
 
 func TestHugeForwardedKeyIsRefused(t *testing.T) {
@@ -49,7 +49,7 @@ func TestUnknownPhaseIsRefused(t *testing.T) {
 		pb.RegisterPeerServer(server, reporter{report: &pb.Report{Version: 1, Phase: 7}})
 		go func() { _ = server.Serve(must(s.host.Listen(ip(9) + ":7073"))) }()
 		time.Sleep(time.Millisecond)
-		_ = s.send("Watch", &pb.Ping{From: &pb.Member{Id: math.MaxInt64, Name: "n0", Peer: ip(9) + ":7073"}, ToName: "n0"})
+		_ = s.send("Watch", s.hello(math.MaxInt64, "n0"))
 		time.Sleep(time.Second)
 		server.Stop()
 	})

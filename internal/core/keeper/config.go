@@ -14,8 +14,10 @@ import (
 
 	"github.com/hashicorp/memberlist"
 
+	"github.com/weir/weir/internal/config"
 	"github.com/weir/weir/internal/core/disk"
 	"github.com/weir/weir/peer"
+	"github.com/weir/weir/policy"
 	"github.com/weir/weir/ring"
 )
 
@@ -31,14 +33,16 @@ const (
 
 // Config describes a keeper.
 type Config struct {
-	Settings
-	// API is the address of the node's gRPC API as bound, for clients to route by.
-	API string
+	config.Node
 	Environment
 }
 
-// Environment is what a simulation replaces. The zero value is the real thing.
+// Environment is what surrounds a node. A server gives API, and only tests
+// replace the rest.
 type Environment struct {
+	// API is the address of the node's gRPC API as bound, for clients to route by.
+	API string
+
 	Host       Host
 	FS         disk.FS
 	Wall       func() time.Time
@@ -81,6 +85,7 @@ func (c *Config) complete() error {
 	if c.Stateless {
 		c.DataDir, c.Gossip = "", cmp.Or(c.Gossip, "127.0.0.1:0")
 	}
+	c.Policies = cmp.Or(c.Policies, policy.Default())
 	c.Logger = cmp.Or(c.Logger, slog.New(slog.DiscardHandler))
 	if c.Host == nil {
 		c.Host = realHost{}

@@ -11,7 +11,6 @@ import (
 
 	"github.com/weir/weir/algo"
 	"github.com/weir/weir/api"
-	"github.com/weir/weir/internal/core/keeper"
 	"github.com/weir/weir/internal/core/node"
 	"github.com/weir/weir/internal/test/nodetest"
 	"github.com/weir/weir/internal/test/simnet"
@@ -46,17 +45,17 @@ func ip(i int) string { return fmt.Sprint("127.0.0.", i+1) }
 // trio starts the nodes n0, n1 and n2, and returns the first with the others' hosts.
 func trio(t *testing.T, network *simnet.Network) (*node.Node, []*simnet.Host) {
 	var hosts []*simnet.Host
-	nodes := nodetest.Cluster(t, 3, policies, func(i int, c *node.Config) {
+	nodes := nodetest.ClusterIn(t, 3, policies, func(i int, c *node.Config, env *node.Environment) {
 		hosts = append(hosts, network.Host(ip(i)))
 		c.Gossip, c.Secret, c.Recovery = ip(i)+":7072", "", recovery
-		c.Environment = keeper.Environment{Host: hosts[i], Partitions: partitions}
+		*env = node.Environment{Host: hosts[i], Partitions: partitions}
 	})
 	return nodes[0], hosts[1:]
 }
 
 // placed returns, for each failure mode, a request whose key has this owner and backup.
 func placed(owner, backup string) map[string]api.Request {
-	table, reqs := ring.New(partitions).Table([]string{"n0", "n1", "n2"}, owner), make(map[string]api.Request)
+	table, reqs := ring.New(partitions).Table([]ring.Node{{Name: "n0", Memory: 64 << 20}, {Name: "n1", Memory: 64 << 20}, {Name: "n2", Memory: 64 << 20}}, owner), make(map[string]api.Request)
 	for i := 0; len(reqs) < len(modes); i++ {
 		mode, key := modes[len(reqs)], fmt.Sprint(i)
 		if p := int(ring.Hash(mode, key) % partitions); table.Owner(p) == owner && table.Backup(p) == backup {
@@ -130,8 +129,15 @@ func TestOwnerAndBackupBothGone(t *testing.T) {
 					"local": {"over_limit?"}, "allow": {"allowed?"}, "deny": {"unavailable?"}, "shadow": {"shadowed?"},
 				})
 				time.Sleep(3 * time.Second)
-				expect(t, n, "after it", lost, map[string][]string{
-					"local": over, "allow": {"allowed"}, "deny": append(spend, "over_limit"), "shadow": {"allowed"},
+				expect(t, n, "after it, with members missing", lost, map[string][]string{"local": {"over_limit?"}, "deny": {"allowed?"}})
+				for _, name := range []string{"n1", "n2"} {
+					if err := n.Forget(t.Context(), name); err != nil {
+						t.Error(err)
+					}
+				}
+				time.Sleep(time.Second)
+				expect(t, n, "once they are forgotten", lost, map[string][]string{
+					"local": over, "allow": {"allowed"}, "deny": append(spend[1:], "over_limit"), "shadow": {"allowed"},
 				})
 				if s := n.Status(); s.Degraded || !s.Settled {
 					t.Errorf("the status is %+v", s)

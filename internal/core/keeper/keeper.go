@@ -72,12 +72,12 @@ type Keeper struct {
 
 // Start reads the disk and opens the sockets. It does not wait for the cluster:
 // see Ready.
-func Start(cfg Config, policies string, answer Answerer) (_ *Keeper, err error) {
+func Start(cfg Config, answer Answerer) (_ *Keeper, err error) {
 	if err := cfg.complete(); err != nil {
 		return nil, err
 	}
 	k := newKeeper(cfg, answer)
-	k.policies.Store(&policies)
+	k.SetPolicies(cfg.Policies.Fingerprint())
 	listener, err := k.listen()
 	if err != nil {
 		return nil, err

@@ -15,6 +15,7 @@ import (
 	"google.golang.org/protobuf/types/known/emptypb"
 
 	"github.com/weir/weir/algo"
+	"github.com/weir/weir/internal/config"
 	"github.com/weir/weir/internal/core/custody"
 	"github.com/weir/weir/internal/core/keeper"
 	"github.com/weir/weir/internal/test/simnet"
@@ -43,11 +44,10 @@ func doesNoHarm(t *testing.T, nonsense func(*stranger)) {
 		s := &stranger{t: t, host: network.Host(ip(9)), limits: must(algo.NewLimits([]algo.Limit{{Limit: limit, Per: algo.MaxPer}}, false))}
 		for i := range 2 {
 			k := must(keeper.Start(keeper.Config{
-				Name: fmt.Sprint("n", i), Gossip: ip(i) + ":7072", Join: []string{ip(0) + ":7072"}, Memory: 1 << 20,
-				Answer:      func(*keeper.Keeper, []byte) ([]byte, error) { return nil, nil },
+				Node:        config.Node{Name: fmt.Sprint("n", i), Gossip: ip(i) + ":7072", Join: []string{ip(0) + ":7072"}, Memory: 1 << 20, Recovery: time.Second},
 				Environment: keeper.Environment{Host: network.Host(ip(i)), Partitions: partitions},
-			}))
-			t.Cleanup(func() { _ = k.Shutdown(t.Context()) }) // fails only to write a snapshot
+			}, nil))
+			t.Cleanup(func() { _ = k.Shutdown(t.Context()) }) // fails only to write to a disk
 			s.keepers = append(s.keepers, k)
 		}
 		network.SetDelay(time.Millisecond, time.Millisecond)
@@ -65,7 +65,7 @@ func (s *stranger) settled() {
 	s.t.Helper()
 	time.Sleep(2 * time.Second)
 	for _, k := range s.keepers {
-		if status := k.Status(); !status.Settled || len(status.Members) != 2 || status.Lost > 0 {
+		if status := k.Status(); !status.Settled || len(status.Members) != 2 || status.Incomplete > 0 {
 			s.t.Fatalf("%+v", status)
 		}
 	}
@@ -91,15 +91,19 @@ func (s *stranger) check(policy string, through int, want bool) {
 // send gives the first keeper one message on a stream of its own, which stays
 // open, and returns the error that came in place of a reply.
 func (s *stranger) send(method string, m proto.Message) error {
+	return s.exchange(method, m, new(emptypb.Empty))
+}
+
+func (s *stranger) exchange(method string, m, reply proto.Message) error {
 	to := s.keepers[0].Status().Self
 	conn := must(grpc.NewClient("passthrough:///"+to.Peer, grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithContextDialer(s.host.Dial), grpc.WithNoProxy()))
 	s.t.Cleanup(func() { conn.Close() })
 	ctx, cancel := context.WithTimeout(s.t.Context(), time.Minute)
 	s.t.Cleanup(cancel)
 	ctx = metadata.AppendToOutgoingContext(ctx, "weir-to", fmt.Sprint(to.ID), "weir-from", "7")
-	stream := must(conn.NewStream(ctx, &grpc.StreamDesc{ClientStreams: true, ServerStreams: true}, "/weir.peer.v1.Peer/"+method))
+	stream := must(conn.NewStream(ctx, &grpc.StreamDesc{ClientStreams: true, ServerStreams: true}, "/weir.peer.v2.Peer/"+method))
 	_ = stream.SendMsg(m) // RecvMsg says why a stream ended
-	return stream.RecvMsg(new(emptypb.Empty))
+	return stream.RecvMsg(reply)
 }
 
 func (s *stranger) refused(method string, m proto.Message) {
@@ -107,6 +111,11 @@ func (s *stranger) refused(method string, m proto.Message) {
 	if s.send(method, m) == nil {
 		s.t.Errorf("%s accepted %v", method, m)
 	}
+}
+
+func (s *stranger) hello(id uint64, name string) *pb.Ping {
+	from, to := &pb.Member{Id: id, Name: name, Peer: ip(9) + ":7073"}, &pb.Member{Node: s.keepers[0].Self().Node}
+	return &pb.Ping{Hello: &pb.Hello{From: from, To: to, Cluster: "weir"}}
 }
 
 func (s *stranger) ops(op *pb.Op) *pb.Ops {
@@ -120,7 +129,7 @@ func (s *stranger) ops(op *pb.Op) *pb.Ops {
 // everyPartition sends each partition a transfer under an epoch that no node has.
 func (s *stranger) everyPartition(kind custody.Kind, count uint64, records string) {
 	for p := range uint32(partitions) {
-		t := &pb.Transfer{Partition: p, Kind: uint32(kind), Stamp: []uint64{count, 7, count, 7, math.MaxUint64}, Give: true, Records: []byte(records)}
+		t := &pb.Transfer{Partition: p, Kind: uint32(kind), Count: count, Holder: 7, Head: math.MaxUint64, Give: true, Line: 1, Records: []byte(records)}
 		_ = s.send("Replicate", &pb.Frame{Transfers: []*pb.Transfer{t}}) // refused or not, it must do no harm
 	}
 }
@@ -150,10 +159,21 @@ func TestNonsenseDoesNoHarm(t *testing.T) {
 			}
 		},
 		"malformed operations": func(s *stranger) {
-			for _, op := range []*pb.Op{{Op: 99, Cost: 1}, {Limits: 1, Cost: 1}, {}, {Cost: -1}, {Cost: math.MaxInt64}, {Cost: 1, StartsOn: 32}} {
-				s.refused("Forward", s.ops(op))
+			frame := s.ops(&pb.Op{Op: uint32(algo.Peek), Cost: 1})
+			frame.Definitions = append(frame.Definitions, noise(2, 50))
+			for _, op := range []*pb.Op{{Op: 99, Cost: 1}, {Limits: 1, Cost: 1}, {Limits: 2, Cost: 1}, {}, {Cost: -1}, {Cost: math.MaxInt64}, {Cost: 1, StartsOn: 32}} {
+				frame.Ops = append(frame.Ops, op)
 			}
-			s.refused("Forward", &pb.Ops{Definitions: [][]byte{noise(2, 50)}})
+			// They may be a newer release's, so the stream goes on.
+			var reply pb.Answers
+			if err := s.exchange("Forward", frame, &reply); err != nil || len(reply.Answers) < len(frame.Ops)-1 {
+				s.t.Errorf("got %v, %v", &reply, err)
+			}
+			for _, a := range reply.Answers {
+				if (peer.Status(a.Status) == peer.Unsupported) != (a.Id > 0) {
+					s.t.Errorf("%v got %v", frame.Ops[a.Id], a)
+				}
+			}
 		},
 		"absurd operations": func(s *stranger) {
 			for _, op := range []*pb.Op{
@@ -165,18 +185,17 @@ func TestNonsenseDoesNoHarm(t *testing.T) {
 			}
 		},
 		"malformed frames": func(s *stranger) {
-			stamp := make([]uint64, 5)
-			for _, t := range []*pb.Transfer{{}, {Stamp: stamp, Partition: partitions}, {Stamp: stamp, Kind: 9}, {Stamp: stamp, Sources: stamp[:3]}} {
+			for _, t := range []*pb.Transfer{{Partition: partitions}, {Kind: 9}, {Slot: 2}, {Give: true}, {Past: make([]uint64, 1000)}} {
 				s.refused("Replicate", &pb.Frame{Transfers: []*pb.Transfer{t}})
 			}
 			s.refused("Replicate", &pb.Frame{Definitions: [][]byte{noise(3, 50)}})
 		},
 		"changes from a false holder": func(s *stranger) { s.everyPartition(custody.Changes, 1<<40, "") },
-		"a copy from a false holder":  func(s *stranger) { s.everyPartition(custody.Fill, 1<<40, "") },
-		"a copy that cannot be read":  func(s *stranger) { s.everyPartition(custody.Fill, 1<<40, "\x01\x02\x01p\x01\x7f") },
+		"a copy from a false holder":  func(s *stranger) { s.everyPartition(custody.Whole, 1<<40, "") },
+		"a copy that cannot be read":  func(s *stranger) { s.everyPartition(custody.Whole, 1<<40, "\x01\x02\x01p\x01\x7f") },
 		"a merge that cannot be read": func(s *stranger) { s.everyPartition(custody.Merge, 1, "\x07") },
 		"a greeting from a dead process": func(s *stranger) {
-			_ = s.send("Watch", &pb.Ping{From: &pb.Member{Id: 7, Name: "n1", Peer: ip(9) + ":7073"}, ToName: "n0"})
+			_ = s.send("Watch", s.hello(7, "n1"))
 		},
 	} {
 		t.Run(name, func(t *testing.T) { doesNoHarm(t, nonsense) })

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/weir/weir/internal/app/admin"
-	"github.com/weir/weir/internal/core/keeper"
 )
 
 // How long a member has to answer, and to look at all of its keys.
@@ -28,6 +27,7 @@ const (
 	askTop       = "top"
 	askOverrides = "overrides"
 	askKey       = "key"
+	askForget    = "forget"
 )
 
 var (
@@ -36,7 +36,7 @@ var (
 )
 
 // answer replies to a question from what this node has.
-func (n *Node) answer(_ *keeper.Keeper, text []byte) ([]byte, error) {
+func (n *Node) answer(text []byte) ([]byte, error) {
 	if !n.started.Load() {
 		return nil, errStarting
 	}
@@ -51,6 +51,8 @@ func (n *Node) answer(_ *keeper.Keeper, text []byte) ([]byte, error) {
 		return json.Marshal(n.ownTop(q.Query.Policy))
 	case askOverrides:
 		return json.Marshal(n.ownOverrides(q.Query.Policy))
+	case askForget:
+		return json.Marshal(n.keeper.Forget(q.Query.Key))
 	case askKey:
 		return json.Marshal(n.find(&q.Query))
 	}

@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -8,6 +9,7 @@ import (
 	"github.com/weir/weir/api"
 	"github.com/weir/weir/internal/core/keeper"
 	"github.com/weir/weir/internal/core/request"
+	"github.com/weir/weir/internal/rpc/stream"
 	"github.com/weir/weir/peer"
 )
 
@@ -51,22 +53,27 @@ func (n *Node) runAll(ctx context.Context, jobs []job) error {
 
 // run starts count jobs before it waits for any, so that they share frames.
 func (n *Node) run(ctx context.Context, count int, at func(i int) *job) (err error) {
+	waiting := false
 	for i := range count {
 		n.start(at(i))
+		waiting = waiting || at(i).waiting
+	}
+	if waiting {
+		stream.WaitAll(count, func(i int) {
+			if j := at(i); j.waiting {
+				j.err = j.Wait(ctx)
+			}
+		})
 	}
 	for i := range count {
-		if failed := n.finish(ctx, at(i)); err == nil {
-			err = failed
-		}
+		err = cmp.Or(err, n.finish(at(i)))
 	}
 	return err
 }
 
-func (n *Node) finish(ctx context.Context, j *job) error {
-	if j.waiting {
-		if err := j.Wait(ctx); err != nil {
-			return err
-		}
+func (n *Node) finish(j *job) error {
+	if j.err != nil {
+		return j.err
 	}
 	if j.local = j.Answer.Status != peer.Done; j.local {
 		return n.fail(j.rule, &j.Op, &j.Answer)

@@ -16,6 +16,7 @@ import (
 var (
 	errUnavailable = fmt.Errorf("%w: the key's holder is out of reach, and nothing was changed; try again", api.ErrUnavailable)
 	errUnknown     = fmt.Errorf("%w: the key's holder went away before it answered; peek before trying again", api.ErrUnknownOutcome)
+	errUnsupported = fmt.Errorf("%w: a member of the cluster runs an older release that cannot do this, and nothing was changed; finish the upgrade first", api.ErrUnavailable)
 	errFull        = fmt.Errorf("%w: overrides fill their share of the memory budget; lift some, or raise the budget", api.ErrInvalid)
 )
 
@@ -57,9 +58,10 @@ type job struct {
 	keeper.Task
 	rule    *policy.Rule
 	counts  *observe.Stripe
-	shadow  bool // whatever the policy says
-	waiting bool // for another node
-	local   bool // it was counted on this node, by the failure mode
+	shadow  bool  // whatever the policy says
+	waiting bool  // for another node
+	local   bool  // it was counted on this node, by the failure mode
+	err     error // of the wait, in a batch
 }
 
 func (n *Node) start(j *job) {
@@ -129,12 +131,13 @@ func (p *Pending) conclude(res *api.Result) error {
 
 func (n *Node) fail(rule *policy.Rule, op *peer.Op, answer *peer.Answer) error {
 	switch status, fallback := answer.Status, op.Call.Op.Traits().OnFailure; {
-	case fallback == algo.Fail:
+	case fallback == algo.Fail || status == peer.Unsupported:
 		return failure(status)
 	case n.closed.Load():
 		return api.ErrClosed
 	case rule.OnFailure == policy.Local || fallback == algo.CountLocally:
 		n.keeper.Local(op, answer)
+	case n.keeper.Overridden(op, answer):
 	default:
 		*answer = peer.Answer{Status: status, Degraded: true, At: n.keeper.Now()}
 		if rule.OnFailure == policy.Allow {
@@ -152,6 +155,8 @@ func failure(status peer.Status) error {
 		return errUnknown
 	case peer.Full:
 		return errFull
+	case peer.Unsupported:
+		return errUnsupported
 	}
 	return errUnavailable
 }

@@ -10,7 +10,6 @@ import (
 
 	"github.com/weir/weir/algo"
 	"github.com/weir/weir/api"
-	"github.com/weir/weir/internal/core/keeper"
 	"github.com/weir/weir/internal/core/node"
 	"github.com/weir/weir/internal/rpc/wire"
 	"github.com/weir/weir/internal/test/nodetest"
@@ -25,9 +24,9 @@ func TestAnOperationThatIsCutShortHasAnUnknownOutcome(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				t.Cleanup(func() { time.Sleep(5 * time.Second) }) // memberlist's last probes
 				network := simnet.New(1)
-				n := nodetest.Cluster(t, 2, twoPolicies, func(i int, c *node.Config) {
+				n := nodetest.ClusterIn(t, 2, twoPolicies, func(i int, c *node.Config, env *node.Environment) {
 					ip := fmt.Sprint("127.0.0.", i+1)
-					c.Gossip, c.Secret, c.Environment = ip+":7072", "", keeper.Environment{Host: network.Host(ip), Partitions: 32}
+					c.Gossip, c.Secret, *env = ip+":7072", "", node.Environment{Host: network.Host(ip), Partitions: 32}
 				})[0]
 				const keys = 16
 				for key := range keys {

@@ -37,9 +37,12 @@ func flag(name, help string, set func(*Status) bool) reading {
 }
 
 var partitionsDesc = prometheus.NewDesc("weir_partitions",
-	"Partitions on this node, by role: holder, backup, or lost for held ones that restarted from nothing.", []string{"role"}, nil)
+	"Partitions on this node, by role: holder, backup, or lost for held ones that may lack usage.", []string{"role"}, nil)
+
+var problemDesc = prometheus.NewDesc("weir_problem", "1 while this node has a problem of that kind, which needs an operator.", []string{"kind"}, nil)
 
 var readings = []reading{
+	flag("weir_healthy", "1 if this node has no problem. A cluster is healthy when all its nodes are.", func(s *Status) bool { return len(s.Problems) == 0 }),
 	gauge("weir_members", "Live nodes that this node hears, itself included.", func(s *Status) float64 { return float64(len(s.Members)) }),
 	flag("weir_settled", "1 if this node holds just its own partitions, each with a current backup.", func(s *Status) bool { return s.Settled }),
 	gauge("weir_replication_lag_seconds", "How long a backup took to acknowledge the last changes.", func(s *Status) float64 { return s.Partitions.ReplicationLag }),
@@ -50,14 +53,16 @@ var readings = []reading{
 	gauge("weir_memory_used_bytes", "Memory that usage takes.", func(s *Status) float64 { return float64(s.Memory.UsedBytes) }),
 	gauge("weir_memory_budget_bytes", "Memory that usage may take.", func(s *Status) float64 { return float64(s.Memory.BudgetBytes) }),
 	counter("weir_live_evictions_total", "Keys evicted with usage left.", func(s *Status) uint64 { return s.Memory.Evicted }),
+	counter("weir_protected_evictions_total", "Protected keys evicted.", func(s *Status) uint64 { return s.Memory.EvictedProtected }),
 	counter("weir_policy_reload_failures_total", "Policy reloads that failed.", func(s *Status) uint64 { return s.Policies.ReloadFailures }),
 	flag("weir_policy_error", "1 if the last policy reload failed.", func(s *Status) bool { return s.Policies.Error != "" }),
-	flag("weir_snapshot_error", "1 if the last snapshot failed, or the one found at the start was set aside.", func(s *Status) bool { return s.SnapshotError != "" }),
+	flag("weir_snapshot_error", "1 if the last write to the data folder failed, or damage was found there at the start.", func(s *Status) bool { return s.SnapshotError != "" }),
 }
 
 func (c collector) Describe(out chan<- *prometheus.Desc) {
 	c.observer.Describe(out)
 	out <- partitionsDesc
+	out <- problemDesc
 	for _, r := range readings {
 		out <- r.desc
 	}
@@ -71,6 +76,13 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	s := c.Status()
 	for role, count := range map[string]int{"holder": s.Partitions.Held, "backup": s.Partitions.Backups, "lost": s.Partitions.Lost} {
 		out <- prometheus.MustNewConstMetric(partitionsDesc, prometheus.GaugeValue, float64(count), role)
+	}
+	raised := make(map[ProblemKind]float64)
+	for _, p := range s.Problems {
+		raised[p.Kind] = 1
+	}
+	for _, kind := range ProblemKinds {
+		out <- prometheus.MustNewConstMetric(problemDesc, prometheus.GaugeValue, raised[kind], string(kind))
 	}
 	for _, r := range readings {
 		out <- prometheus.MustNewConstMetric(r.desc, r.kind, r.value(&s))

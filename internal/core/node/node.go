@@ -10,32 +10,21 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/weir/weir/internal/app/observe"
+	"github.com/weir/weir/internal/config"
 	"github.com/weir/weir/internal/core/keeper"
 	"github.com/weir/weir/policy"
 )
 
-// Config describes a node. Package weir documents the common fields.
-type Config struct {
-	Policies *policy.Set
-
-	Name, Gossip, Peer, Advertise string
-	// API is the address of the node's gRPC API as bound, for clients to route by.
-	API        string
-	Join       []string
-	Secret     string
-	Memory     int64
-	DataDir    string
-	Recovery   time.Duration
-	Logger     *slog.Logger
-	Registerer prometheus.Registerer
-
-	Environment keeper.Environment
-}
+type (
+	// Config describes a node.
+	Config = config.Node
+	// Environment is what surrounds it.
+	Environment = keeper.Environment
+)
 
 // Node is a member of a cluster, or a limiter alone. It is safe for concurrent use.
 type Node struct {
@@ -79,7 +68,10 @@ func (f *inForce) counters(rule *policy.Rule, name string) *observe.Policy {
 }
 
 // Start starts a node, without waiting for it to be ready.
-func Start(cfg Config) (*Node, error) {
+func Start(cfg Config) (*Node, error) { return StartIn(Environment{}, cfg) }
+
+// StartIn is Start for a server, or for a simulation.
+func StartIn(env Environment, cfg Config) (*Node, error) {
 	if cfg.Policies == nil {
 		cfg.Policies = policy.Default()
 	}
@@ -94,12 +86,7 @@ func Start(cfg Config) (*Node, error) {
 			return nil, fmt.Errorf("registering the metrics: %w; give each node its own registry, or labels by prometheus.WrapRegistererWith", err)
 		}
 	}
-	k, err := keeper.Start(keeper.Config{
-		Name: cfg.Name, Gossip: cfg.Gossip, Peer: cfg.Peer, Advertise: cfg.Advertise, API: cfg.API,
-		Join: cfg.Join, Secret: cfg.Secret, Memory: cfg.Memory, DataDir: cfg.DataDir,
-		Recovery: cfg.Recovery, Logger: cfg.Logger, Environment: cfg.Environment,
-		Answer: n.answer,
-	})
+	k, err := keeper.Start(keeper.Config{Node: cfg, Environment: env}, n.answer)
 	if err != nil {
 		n.unregister()
 		return nil, err
@@ -130,7 +117,9 @@ func (n *Node) SetPolicies(set *policy.Set) {
 	n.setting.Lock()
 	defer n.setting.Unlock()
 	n.track(set)
-	n.Clear(BadPolicyFile)
+	if n.Clear(BadPolicyFile); n.started.Load() {
+		n.keeper.SetPolicies(set.Fingerprint())
+	}
 }
 
 // TrackInline gives these inline policies counters of their own. The names must
@@ -165,7 +154,7 @@ func (n *Node) PolicyFailed(err error) {
 func (n *Node) SetSecret(text string) error { return n.keeper.SetSecret(text) }
 
 // Shutdown refuses new requests, hands the node's partitions over, leaves the
-// cluster and writes the last snapshot. An ended ctx cuts the hand-over short.
+// cluster and saves what is left. An ended ctx cuts the hand-over short.
 func (n *Node) Shutdown(ctx context.Context) error {
 	n.shutdown.Do(func() {
 		n.closed.Store(true)

@@ -41,6 +41,10 @@ type Problem struct {
 // maxProblemText bounds a text, in characters, since every report carries it.
 const maxProblemText = 1000
 
+func newProblem(kind ProblemKind, text string) Problem {
+	return Problem{kind, admin.Visible(fmt.Sprintf("%.*s", maxProblemText, text))}
+}
+
 // problems holds at most one problem of each kind.
 type problems struct {
 	mu     sync.Mutex
@@ -71,7 +75,7 @@ func (n *Node) Clear(kind ProblemKind) {
 }
 
 func (p *problems) raise(kind ProblemKind, text string, until time.Time) {
-	next := raised{Problem{kind, admin.Visible(fmt.Sprintf("%.*s", maxProblemText, text))}, until}
+	next := raised{newProblem(kind, text), until}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	i, found := slices.BinarySearchFunc(p.raised, kind, func(r raised, kind ProblemKind) int { return strings.Compare(string(r.Kind), string(kind)) })

@@ -16,13 +16,17 @@ type Status struct {
 	// Degraded says that some of the node's answers are: it has never met the
 	// cluster that it was to join, or it holds partitions that lost their usage.
 	Degraded bool `json:"degraded"`
+	// Stateless says that it holds no keys by design.
+	Stateless bool `json:"stateless,omitempty"`
+	// Missing names the members that went without leaving.
+	Missing []string `json:"missing,omitempty"`
 	// Members are the live ones, this node included, by name.
 	Members    []Member        `json:"members"`
 	Partitions PartitionStatus `json:"partitions"`
 	Memory     MemoryStatus    `json:"memory"`
 	Policies   PolicyStatus    `json:"policies"`
-	// SnapshotError says why the last snapshot was not written, or else why the
-	// one found at the start was set aside.
+	// SnapshotError says why the last write to the disk failed, or what could not
+	// be read at the start.
 	SnapshotError string `json:"snapshot_error,omitempty"`
 	// Problems are those raised on this node, at most one of each kind.
 	Problems []Problem `json:"problems"`
@@ -31,6 +35,7 @@ type Status struct {
 // Member is a node of the cluster, and where to reach it.
 type Member struct {
 	Name   string `json:"name"`
+	Zone   string `json:"zone,omitempty"`
 	Gossip string `json:"gossip,omitempty"`
 	Peer   string `json:"peer,omitempty"`
 	API    string `json:"api,omitempty"`
@@ -40,7 +45,7 @@ type Member struct {
 type PartitionStatus struct {
 	Held    int `json:"held"`
 	Backups int `json:"backups"`
-	// Lost counts the held ones that restarted from nothing.
+	// Lost counts the held ones that may lack usage.
 	Lost int `json:"lost"`
 	// HandOvers counts those given to another node since the start, and
 	// Takeovers those taken from a silent holder.
@@ -59,6 +64,8 @@ type MemoryStatus struct {
 	BudgetBytes int64 `json:"budget_bytes"`
 	// Evicted counts the keys evicted with usage left.
 	Evicted uint64 `json:"evicted"`
+	// EvictedProtected counts those of them that were protected.
+	EvictedProtected uint64 `json:"evicted_protected"`
 }
 
 // PolicyStatus describes the policies in force.
@@ -74,11 +81,11 @@ type PolicyStatus struct {
 func (n *Node) Status() Status {
 	k := n.keeper.Status()
 	s := Status{
-		Name: k.Self.Name, Ready: k.Ready && !n.closed.Load(), Settled: k.Settled, Degraded: k.Isolated || k.Lost > 0,
-		Partitions: PartitionStatus{k.Held, k.Backups, k.Lost, k.HandOvers, k.Takeovers, k.ReplicatedBytes, k.ReplicationTime.Seconds()},
-		Memory:     MemoryStatus{k.Keys, k.MemoryUsed, k.MemoryBudget, k.Evicted},
+		Name: k.Self.Name, Ready: k.Ready && !n.closed.Load(), Settled: k.Settled, Degraded: k.Isolated || k.Incomplete > 0, Stateless: k.Stateless,
+		Partitions: PartitionStatus{k.Held, k.Replicas, k.Incomplete, k.HandOvers, k.Takeovers, k.ReplicatedBytes, k.ReplicationTime.Seconds()},
+		Memory:     MemoryStatus{k.Keys, k.MemoryUsed, k.MemoryBudget, k.Evicted, k.EvictedProtected},
 		Policies:   PolicyStatus{Fingerprint: n.Policies().Fingerprint(), ReloadFailures: n.policyFailures.Load()},
-		Problems:   n.problems.current(),
+		Problems:   n.diagnose(&k), Missing: k.Missing,
 	}
 	for _, m := range k.Members {
 		s.Members = append(s.Members, member(m))
@@ -88,16 +95,16 @@ func (n *Node) Status() Status {
 			s.Policies.Error = strings.TrimPrefix(p.Text, policyProblem)
 		}
 	}
-	if k.SnapshotProblem != nil {
-		s.SnapshotError = k.SnapshotProblem.Error()
+	if k.DiskProblem != nil {
+		s.SnapshotError = k.DiskProblem.Error()
 	}
 	return s
 }
 
 // Self returns this node as the others see it.
-func (n *Node) Self() Member { return member(n.keeper.Status().Self) }
+func (n *Node) Self() Member { return member(n.keeper.Self()) }
 
-func member(m cluster.Member) Member { return Member{m.Name, m.Gossip, m.Peer, m.API} }
+func member(m cluster.Member) Member { return Member{m.Name, m.Zone, m.Gossip, m.Peer, m.API} }
 
 // Routing tells a client where each partition's checks are decided.
 type Routing struct {

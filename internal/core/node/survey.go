@@ -58,40 +58,32 @@ func (n *Node) Cluster(ctx context.Context) Cluster {
 	return c
 }
 
+// problems lists each node's. Those that all nodes see alike are given once.
 func (c *Cluster) problems() (all []string) {
-	note := func(wrong bool, name, problem string) {
-		if wrong {
-			all = append(all, name+" "+problem)
-		}
-	}
 	for _, name := range c.Silent {
-		note(true, name, "did not answer")
+		all = append(all, name+" did not answer")
 	}
-	usual := c.usualPolicies()
-	for i := range c.Nodes {
-		s := &c.Nodes[i].Status
-		note(!s.Ready, s.Name, "is not ready")
-		note(!s.Settled, s.Name, "is not settled: partitions are moving, or lack a current backup")
-		note(s.Degraded, s.Name, "gives degraded answers")
-		note(len(s.Members) != len(c.Nodes)+len(c.Silent), s.Name, fmt.Sprintf("counts %d members, unlike %s", len(s.Members), c.Asked))
-		note(s.Policies.Fingerprint != usual.Policies.Fingerprint, s.Name, "has other policies than "+usual.Name)
-		for _, p := range s.Problems {
-			note(true, s.Name, p.Text)
+	told := make(map[Problem]bool)
+	for _, n := range c.Nodes {
+		for _, p := range n.Problems {
+			if !told[p] {
+				all = append(all, n.Name+" "+p.Text)
+			}
+			told[p] = p.Kind == MemberMissing
 		}
-		note(s.SnapshotError != "", s.Name, "has a snapshot problem: "+s.SnapshotError)
 	}
 	return all
 }
 
-// usualPolicies returns a node that has the policies which most have.
-func (c *Cluster) usualPolicies() (usual Report) {
-	votes := map[string]int{}
-	for _, r := range c.Nodes {
-		if votes[r.Policies.Fingerprint]++; votes[r.Policies.Fingerprint] > votes[usual.Policies.Fingerprint] {
-			usual = r
-		}
+// Forget tells the cluster to stop waiting for a missing member.
+func (n *Node) Forget(ctx context.Context, name string) error {
+	found := false
+	askAll(ctx, n, question{askForget, admin.Query{Key: name}}, askTimeout, func(_ string, missed *bool) { found = found || *missed })
+	if !found {
+		return fmt.Errorf("%w: name: no member called %.80q is missing; \"weir status\" names those that are", api.ErrInvalid, name)
 	}
-	return usual
+	n.log.Info("member forgotten", "member", name)
+	return nil
 }
 
 // Top returns the keys that the cluster has denied most, under one policy or,

@@ -86,8 +86,7 @@ func (s *server[Q, A]) answerNow() error {
 	return err
 }
 
-// answerLater gives a frame's slow answers one goroutine and one write. They
-// are all under way already, so waiting for them in turn adds no time.
+// answerLater gives a frame's slow answers one goroutine and one write.
 func (s *server[Q, A]) answerLater() {
 	if len(s.slow) == 0 {
 		return
@@ -98,9 +97,7 @@ func (s *server[Q, A]) answerLater() {
 	s.waiters.Go(func() {
 		defer func() { <-s.waiting }()
 		ids, answers := make([]uint64, len(slow)), make([]A, len(slow))
-		for i, a := range slow {
-			ids[i], answers[i] = a.id, a.wait()
-		}
+		WaitAll(len(slow), func(i int) { ids[i], answers[i] = slow[i].id, slow[i].wait() })
 		_ = s.send(ids, answers) // a broken stream fails the next Recv too
 	})
 }

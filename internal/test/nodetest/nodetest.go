@@ -42,7 +42,13 @@ func Start(t testing.TB, policies string) *node.Node {
 // StartConfig starts a node, and stops it when the test ends.
 func StartConfig(t testing.TB, cfg node.Config) *node.Node {
 	t.Helper()
-	n, err := node.Start(cfg)
+	return StartIn(t, node.Environment{}, cfg)
+}
+
+// StartIn is StartConfig in an environment of the test's.
+func StartIn(t testing.TB, env node.Environment, cfg node.Config) *node.Node {
+	t.Helper()
+	n, err := node.StartIn(env, cfg)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -61,6 +67,16 @@ func StartConfig(t testing.TB, cfg node.Config) *node.Node {
 // nil, may change each one's configuration.
 func Cluster(t testing.TB, size int, policies string, configure func(i int, c *node.Config)) []*node.Node {
 	t.Helper()
+	return ClusterIn(t, size, policies, func(i int, c *node.Config, _ *node.Environment) {
+		if configure != nil {
+			configure(i, c)
+		}
+	})
+}
+
+// ClusterIn is Cluster for a test that also sets each node's environment.
+func ClusterIn(t testing.TB, size int, policies string, configure func(int, *node.Config, *node.Environment)) []*node.Node {
+	t.Helper()
 	// A secret keeps apart the clusters of tests that reuse a port.
 	set, key := Policies(t, policies), secret.Generate()
 	nodes := make([]*node.Node, size)
@@ -69,10 +85,9 @@ func Cluster(t testing.TB, size int, policies string, configure func(i int, c *n
 		if i > 0 {
 			cfg.Join = []string{nodes[0].Self().Gossip}
 		}
-		if configure != nil {
-			configure(i, &cfg)
-		}
-		nodes[i] = StartConfig(t, cfg)
+		var env node.Environment
+		configure(i, &cfg, &env)
+		nodes[i] = StartIn(t, env, cfg)
 	}
 	Settle(t, nodes...)
 	return nodes
