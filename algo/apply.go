@@ -111,7 +111,7 @@ func (cs cells) perform(c *Call, now Time, each []Standing, d *Decision) {
 		cs.add(c, now)
 		spent, asked, d.Changed = asked, 0, true
 	}
-	d.Weight = cs[len(current):].weigh(now)
+	d.Weight = cs.weighFrom(len(current), now)
 	for i := range current {
 		var s Standing
 		l := current[i].limit
@@ -145,14 +145,15 @@ func (cs cells) add(c *Call, now Time) {
 // refund returns the least that a current limit got back, and whether any limit got any.
 func (cs cells) refund(c *Call, now Time) (least int64, changed bool) {
 	at := min(max(c.At, minWall), maxWall)
-	least = c.Cost
+	least, loosest := c.Cost, cs.loosest(now)
 	for i := range cs {
-		if !cs.counts(i, now) {
+		before, current := cs[i].used(now), i < len(cs.current())
+		// A displaced limit that is full may never have been charged this cost.
+		if !cs.counts(i, now) || !current && !cs[i].binds(loosest) && before >= cs[i].limit.capacity {
 			continue
 		}
-		before := cs[i].used(now)
 		s, gave := cs[i].limit.algorithm.refund(cs[i].state, now, c.Cost, at)
-		if cs[i].state, changed = s, changed || gave; i < len(cs.current()) {
+		if cs[i].state, changed = s, changed || gave; current {
 			least = min(least, before-cs[i].used(now))
 		}
 	}

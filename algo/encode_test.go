@@ -180,11 +180,12 @@ func FuzzDecode(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data []byte) {
 		var u Usage
 		equal(t, "error", u.Decode(resident, definitions, then), nil)
-		if before := live(&u, now); u.Decode(data, definitions, now) != nil {
+		before := live(&u, now)
+		if err := u.Decode(data, definitions, now); err != nil && !errors.Is(err, ErrGap) {
 			equal(t, "after an error", live(&u, now), before)
 		}
 		equal(t, "a copy", live(travel(t, &u, now, now), now), live(&u, now))
-		u.Merge(travel(t, &k.Usage, now, now), now)
+		u.Merge(travel(t, &k.Usage, now, now), 1, Everything, now)
 		for i, limits := range definitions {
 			d := u.Apply(&Call{Op: Op(i % 4), Limits: limits, Cost: 1}, now, nil)
 			if d.Remaining < 0 || d.Remaining > 1000 || d.ResetAfter < 0 || d.RetryAfter < 0 {

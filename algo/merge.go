@@ -12,7 +12,8 @@ const Everything = 2 * maxUsed
 // is the most cost that u can have and other lacks, and theirs the reverse.
 //
 // Either copy, with the other's newest usage added up to that cost, is at least
-// the true usage. So each limit takes the smaller of the two sums.
+// the true usage, but for what a bucket refilled on both sides. So each limit
+// takes the smaller of the two sums.
 func (u *Usage) Merge(other *Usage, mine, theirs int64, now Time) {
 	var roomA, roomB [1]cell
 	a, b := u.load(&roomA), other.load(&roomB)
@@ -25,10 +26,21 @@ func (u *Usage) Merge(other *Usage, mine, theirs int64, now Time) {
 	merged := union(make(cells, 0, maxCells), a, b, now)
 	for i := range merged {
 		l := merged[i].limit
-		s, t := a.stateUnder(l, now, 0), b.stateUnder(l, now, 0)
+		s, t := a.own(l), b.own(l)
+		if merged.counts(i, now) {
+			s, t = a.stateUnder(l, now, 0), b.stateUnder(l, now, 0)
+		}
 		merged[i].state = l.smaller(l.algorithm.plus(s, t, theirs, now), l.algorithm.plus(t, s, mine, now), now)
 	}
 	u.store(merged)
+}
+
+// own returns the state that l has, with none inherited.
+func (cs cells) own(l *compiled) state {
+	if i := cs.find(l); i >= 0 {
+		return cs[i].state
+	}
+	return state{}
 }
 
 // smaller returns the state with less used, or else the one that drains sooner.

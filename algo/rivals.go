@@ -1,6 +1,9 @@
 package algo
 
-import "time"
+import (
+	"cmp"
+	"time"
+)
 
 // While nodes disagree on a policy, its definitions take turns on a key. Two
 // rules keep them from admitting more together than the loosest would alone.
@@ -24,16 +27,27 @@ func (l *compiled) faster(m *compiled) bool {
 	return mul(m.limit, l.period()).less(mul(l.limit, m.period()))
 }
 
-// looser orders definitions by what they allow in the long run. Between equals
-// any order will do, as long as it is always the same.
+// looser orders definitions by what they allow in the long run, and then by how
+// their slowest limits count. Those that share that limit so stay side by side.
 func (s *Limits) looser(t *Limits) bool {
-	return s.slowest.faster(t.slowest) || !t.slowest.faster(s.slowest) && s.encoded < t.encoded
+	l, m := s.slowest, t.slowest
+	if l.faster(m) || m.faster(l) {
+		return l.faster(m)
+	}
+	return cmp.Or(
+		cmp.Compare(m.period(), l.period()), cmp.Compare(l.Algorithm, m.Algorithm), cmp.Compare(l.Calendar, m.Calendar),
+		cmp.Compare(l.Timezone, m.Timezone), cmp.Compare(l.StartsOn, m.StartsOn), cmp.Compare(l.Name, m.Name),
+		cmp.Compare(s.encoded, t.encoded),
+	) < 0
 }
 
 // counts reports whether cell i is charged with what is admitted: it is current,
 // or was within the last hour or the last of its periods.
-func (cs cells) counts(i int, now Time) bool {
-	return i < len(cs.current()) || now.Mono-cs[i].displaced < max(changeover, cs[i].limit.period())
+func (cs cells) counts(i int, now Time) bool { return i < len(cs.current()) || cs[i].recent(now) }
+
+// recent is counts, for a displaced cell.
+func (c *cell) recent(now Time) bool {
+	return now.Mono-c.displaced < max(changeover, c.limit.period())
 }
 
 // loosest returns the loosest of the rival definitions, or nil if none is looser
@@ -41,7 +55,7 @@ func (cs cells) counts(i int, now Time) bool {
 func (cs cells) loosest(now Time) (loosest *Limits) {
 	best := cs.limits()
 	for i := best.Len(); i < len(cs); i++ {
-		if set := cs[i].limit.set; cs[i].rival && cs.counts(i, now) && set.looser(best) {
+		if set := cs[i].limit.set; cs[i].rival && cs[i].recent(now) && set.looser(best) {
 			best, loosest = set, set
 		}
 	}
@@ -94,7 +108,7 @@ func (cs cells) addToDisplaced(c *Call, now Time) {
 		if !cs[i].binds(loosest) {
 			cost = min(cost, l.remaining(cs[i].used(now)))
 		}
-		if cost > 0 && cs.counts(i, now) {
+		if cost > 0 && cs[i].recent(now) {
 			cs[i].state = l.algorithm.add(cs[i].state, now, cost, c.StartsOn)
 		}
 	}

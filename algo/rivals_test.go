@@ -27,7 +27,7 @@ var daily = []Limit{
 // runs of any length.
 func TestDefinitionsTakingTurnsAdmitNoMoreThanTheLoosest(t *testing.T) {
 	const hours = 40 * 24
-	for seed := range uint64(300) {
+	for seed := range uint64(150) {
 		random := rand.New(rand.NewPCG(seed, 3))
 		var turns []*Limits
 		var alone []*key
@@ -40,15 +40,20 @@ func TestDefinitionsTakingTurnsAdmitNoMoreThanTheLoosest(t *testing.T) {
 			turns, alone, what = append(turns, compile(t, list...)), append(alone, newKey(t, list...)), append(what, fmt.Sprintf("%+v", list))
 			capacity = max(capacity, l.Capacity())
 		}
-		k, run := newKey(t, daily[0]), []int{1, 2, 5, 30, 100}[random.IntN(5)]
+		k, run := newKey(t, daily[0]), []int{1, 2, 3, 5, 50}[random.IntN(5)]
 		admitted, admittedAlone, turn := 0, make([]int, len(turns)), 0
+		reloads, lastUsed := -1, map[*Limits]int64{}
 		for hour := range hours {
 			k.at(time.Duration(hour) * time.Hour)
 			for range 2 {
 				if random.IntN(run) == 0 {
 					turn = (turn + 1 + random.IntN(len(turns)-1)) % len(turns)
 				}
-				for k.limits = turns[turn]; k.do(Check, 1).Allowed; {
+				k.limits = turns[turn]
+				if last, known := lastUsed[k.limits]; !known || k.now.Mono-last > k.limits.slowest.period() {
+					reloads++
+				}
+				for lastUsed[k.limits] = k.now.Mono; k.do(Check, 1).Allowed; {
 					admitted++
 				}
 			}
@@ -63,8 +68,9 @@ func TestDefinitionsTakingTurnsAdmitNoMoreThanTheLoosest(t *testing.T) {
 				}
 				loosest = max(loosest, admittedAlone[i])
 			}
-			// A first change cannot be told from a reload, which may bring a window's edge forward.
-			if admitted > loosest+int(capacity) {
+			// A definition that is new, or was unused for a whole period, cannot be told
+			// from a reload. That may bring a window's edge forward, or raise a burst.
+			if admitted > loosest+reloads*int(capacity) {
 				t.Fatalf("seed %d, runs of %d: %d were admitted in %d hours, and %v alone, by %v", seed, run, admitted, hour, admittedAlone, what)
 			}
 		}

@@ -318,7 +318,10 @@ func TestCheckThenRefundLeavesNoTrace(t *testing.T) {
 			undone, then := travel(t, u, w.now, w.now), later(w.now, time.Duration(w.upTo(int64(time.Hour))))
 			if undone.Apply(&Call{Limits: c.Limits, Cost: c.Cost}, w.now, nil).Allowed {
 				undone.Apply(&Call{Op: Refund, Limits: c.Limits, Cost: c.Cost, At: w.now.Wall}, then, nil)
-				equal(t, fmt.Sprint("seed ", seed), live(undone, then), live(u, then))
+				// A displaced limit that the check filled up stays full.
+				dropped := func(in Inspection) bool { return in.Dropped }
+				got, want := slices.DeleteFunc(live(undone, then), dropped), slices.DeleteFunc(live(u, then), dropped)
+				equal(t, fmt.Sprint("seed ", seed), append([]Inspection{}, got...), append([]Inspection{}, want...))
 			}
 		}
 	}

@@ -13,6 +13,8 @@ type Weight uint8
 const (
 	// Empty means that no usage is left.
 	Empty Weight = 0
+	// Lightest is the least that anything worth keeping weighs.
+	Lightest Weight = 1
 	// Levels is the number of light weights, and of protected ones.
 	Levels = 20
 )
@@ -25,7 +27,7 @@ const shortLived = 2 * time.Minute
 func (w Weight) Protected() bool { return w > Levels }
 
 // Level returns the level, from 0. That of Empty is the lowest.
-func (w Weight) Level() int { return int(max(w, 1)-1) % Levels }
+func (w Weight) Level() int { return int(max(w, Lightest)-Lightest) % Levels }
 
 func (l *compiled) weigh(used int64, drainsIn time.Duration) Weight {
 	if used == 0 {
@@ -43,15 +45,21 @@ func (l *compiled) weigh(used int64, drainsIn time.Duration) Weight {
 	return w
 }
 
-func (cs cells) weigh(now Time) Weight {
+func (cs cells) weigh(now Time) Weight { return cs.weighFrom(0, now) }
+
+// weighFrom weighs the cells from index first on.
+func (cs cells) weighFrom(first int, now Time) Weight {
 	weight := Empty
-	for i := range cs {
+	for i := first; i < len(cs); i++ {
 		l, used := cs[i].limit, cs[i].used(now)
 		var drainsIn time.Duration
 		if 2*used >= l.capacity { // otherwise it does not matter
 			drainsIn = l.algorithm.wait(cs[i].state, now, 0)
 		}
 		weight = max(weight, l.weigh(used, drainsIn))
+		if i >= len(cs.current()) && cs[i].recent(now) {
+			weight = max(weight, Lightest) // if the limit comes back, it must be recognised
+		}
 	}
 	return weight
 }

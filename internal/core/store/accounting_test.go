@@ -3,7 +3,6 @@ package store
 import (
 	"fmt"
 	"runtime"
-	"runtime/debug"
 	"runtime/metrics"
 	"strings"
 	"testing"
@@ -23,7 +22,7 @@ func collect() {
 
 func liveHeap() int64 {
 	var m runtime.MemStats
-	for range 4 { // each stage of a definition's cleanup takes one
+	for range 2 { // the second frees what the cleanups let go
 		collect()
 	}
 	runtime.ReadMemStats(&m)
@@ -84,7 +83,7 @@ func TestAccountedBytesFollowTheHeap(t *testing.T) {
 			f, before := newFixture(c.budget, 16), liveHeap()
 			c.load(f)
 			for _, table := range f.tables { // the account has room for the lists
-				table.oldest(light)
+				table.index.each(func(e *entry) { table.order(e.class) })
 			}
 			share := float64(liveHeap()-before) / float64(f.Used())
 			t.Logf("the heap is %.2f of the %d bytes on account", share, f.Used())
@@ -141,8 +140,8 @@ func TestAccountReturnsToZero(t *testing.T) {
 			}
 			f.audit(t)
 			empty(f)
-			if f.audit(t); f.Used() != 0 || f.overrides.Load() != 0 || f.keys() != 0 || f.Evicted() != 0 {
-				t.Errorf("%d bytes and %d keys are left, and %d were evicted", f.Used(), f.keys(), f.Evicted())
+			if f.audit(t); f.Used() != 0 || f.Protected() != 0 || len(f.ledger.byPolicy) != 0 || f.keys() != 0 || f.evicted() != 0 {
+				t.Errorf("%d bytes and %d keys are left, and %d were evicted", f.Used(), f.keys(), f.evicted())
 			}
 		})
 	}
@@ -161,36 +160,32 @@ func TestDefinitionsCountOnceAndOnlyWhileUsed(t *testing.T) {
 			t.Fatalf("definition %d has a second copy, though a key uses the first", i)
 		}
 	}
-	if collect(); f.Used() < keys*int64(definitionBytes+first[0].Bytes()) {
+	if f.audit(t); f.Used() < keys*int64(definitionBytes+first[0].Bytes()) {
 		t.Errorf("only %d bytes are on account", f.Used())
 	}
 	for _, table := range f.tables {
 		table.Clear()
 	}
-	if liveHeap(); f.Used() != 0 || f.young.Load() != 0 {
-		t.Errorf("%d bytes are on account with no key left, %d of them young", f.Used(), f.young.Load())
+	if f.Used() != 0 {
+		t.Errorf("%d bytes are on account with no key left", f.Used())
 	}
 }
 
 func TestDefinitionsThatNoKeyKeepsEvictNothing(t *testing.T) {
-	// Collections come only when asked for, so that their timing decides nothing.
-	defer debug.SetGCPercent(debug.SetGCPercent(-1))
 	f := newFixture(budget, 4)
 	f.fill("k", room/2, hourly, 1)
 	for i := range 20_000 {
 		f.do(algo.Check, f.inline(t, 100_000+i), "changing", 1)
-		if i%5000 == 0 {
-			collect()
-		}
 	}
-	if f.Evicted() != 0 {
-		t.Errorf("%d keys were evicted", f.Evicted())
+	if f.evicted() != 0 {
+		t.Errorf("%d keys were evicted", f.evicted())
 	}
 }
 
 func TestResidentKeyAllocatesNothing(t *testing.T) {
 	f, limits := newFixture(1<<20, 1), single(algo.TokenBucket, 1e9, time.Hour)
-	f.tables[0].Track(true)
+	f.tables[0].Track(Backup, true, f.stamp)
+	f.tables[0].Track(Disk, true, f.stamp)
 	if n := testing.AllocsPerRun(100, func() { f.do(algo.Check, limits, "k", 1) }); n != 0 {
 		t.Errorf("a check makes %v allocations", n)
 	}
@@ -201,7 +196,7 @@ func TestPolicyAndKeyNeverRunTogether(t *testing.T) {
 	table := f.tables[0]
 	for _, k := range [][2]string{{"a_b", "c"}, {"a", "b_c"}, {"a", "_bc"}} {
 		var d algo.Decision
-		if table.Apply(&d, NewKey(k[0], k[1]), &algo.Call{Limits: hourly, Cost: 10}, f.now, nil); !d.Allowed {
+		if table.Apply(&d, NewKey(k[0], k[1]), &algo.Call{Limits: hourly, Cost: 10}, f.now, nil, f.stamp); !d.Allowed {
 			t.Errorf("%q shares its usage", k)
 		}
 	}

@@ -10,9 +10,6 @@ import (
 	"github.com/weir/weir/algo"
 )
 
-// lightest is the weight of the class that keys with no usage share.
-const lightest = algo.Empty + 1
-
 // list orders a table's entries of one class for eviction. It takes more memory
 // than they do, and nothing else needs it. So a class has one only from its first
 // eviction until memory is no longer tight. The budget counts it all along.

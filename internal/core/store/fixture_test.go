@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/algo"
+	"github.com/weir/weir/internal/core/version"
 	"github.com/weir/weir/ring"
 )
 
@@ -14,10 +15,12 @@ type fixture struct {
 	*Store
 	definitions *Definitions
 	now         algo.Time
+	policy      string
+	stamp       version.Stamp
 }
 
 func newFixture(budget int64, tables int) *fixture {
-	f := &fixture{Store: New(budget), now: algo.Time{Wall: time.Date(2030, 1, 10, 0, 0, 0, 0, time.UTC).UnixNano()}}
+	f := &fixture{Store: New(budget), policy: "p", stamp: version.Stamp{Line: 1, Seq: 1}, now: algo.Time{Wall: time.Date(2030, 1, 10, 0, 0, 0, 0, time.UTC).UnixNano()}}
 	f.definitions = f.Definitions()
 	for range tables {
 		f.Add(new(Table))
@@ -29,19 +32,27 @@ func (f *fixture) advance(d time.Duration) {
 	f.now.Mono, f.now.Wall = f.now.Mono+int64(d), f.now.Wall+int64(d)
 }
 
+// under makes the calls that follow use a policy.
+func (f *fixture) under(policy string) *fixture { f.policy = policy; return f }
+
+func (f *fixture) evicted() uint64 {
+	live, _ := f.Evictions()
+	return live
+}
+
 func (f *fixture) table(key string) *Table {
 	return f.tables[ring.Hash("p", key)%uint64(len(f.tables))]
 }
 
 type outcome struct {
 	algo.Decision
-	Unsafe bool
+	Outcome
 }
 
 func (f *fixture) do(op algo.Op, limits *algo.Limits, key string, cost int64) (o outcome) {
 	t := f.table(key)
 	defer f.Trim(f.now)
-	o.Unsafe = t.Apply(&o.Decision, NewKey("p", key), &algo.Call{Op: op, Limits: limits, Cost: cost}, f.now, nil)
+	o.Outcome = t.Apply(&o.Decision, NewKey(f.policy, key), &algo.Call{Op: op, Limits: limits, Cost: cost}, f.now, nil, f.stamp)
 	return o
 }
 
@@ -56,7 +67,7 @@ func (f *fixture) fill(prefix string, n int, limits *algo.Limits, cost int64) {
 func (f *fixture) resident(prefix string, n int) (count int) {
 	for i := range n {
 		key := fmt.Sprint(prefix, i)
-		if t := f.table(key); t.index.find(NewKey("p", key)) != nil {
+		if t := f.table(key); t.index.find(NewKey(f.policy, key)) != nil {
 			count++
 		}
 	}
@@ -65,12 +76,12 @@ func (f *fixture) resident(prefix string, n int) (count int) {
 
 func (f *fixture) override(key string, o Override) bool {
 	t := f.table(key)
-	return t.SetOverride(NewKey("p", key), o, f.now.Wall)
+	return t.SetOverride(NewKey(f.policy, key), o, f.now.Wall, f.stamp)
 }
 
 func (f *fixture) overridden(key string) bool {
 	t := f.table(key)
-	_, ok := t.Override(NewKey("p", key), f.now.Wall)
+	_, ok := t.Override(NewKey(f.policy, key), f.now.Wall)
 	return ok
 }
 
@@ -85,21 +96,52 @@ func (f *fixture) keys() (n int) {
 
 func (f *fixture) sweep() {
 	for _, t := range f.tables {
-		t.Sweep(f.now)
+		t.Sweep(f.now, false)
 	}
 }
 
 // audit compares the running totals with a count from scratch.
 func (f *fixture) audit(t testing.TB) {
 	t.Helper()
-	var bytes [classes]int64
-	for _, table := range f.tables {
-		table.index.each(func(e *entry) { bytes[e.class] += int64(e.bytes()) })
+	type use struct {
+		group     uint8
+		protected bool
+		encoded   string
 	}
-	for class, want := range bytes {
-		if got := f.byClass[class].Load(); got != want {
-			t.Fatalf("class %d has %d bytes on account, and %d in its entries", class, got, want)
+	var used, protected int64
+	count := func(bytes int, isProtected bool) {
+		if used += int64(bytes); isProtected {
+			protected += int64(bytes)
 		}
+	}
+	definitions := make(map[use]int)
+	for _, table := range f.tables {
+		usedBefore, protectedBefore, lengths := used, protected, make(map[class]int32)
+		table.index.each(func(e *entry) {
+			lengths[e.class]++
+			count(e.bytes(), e.class.weight.Protected())
+			for _, limits := range e.usage.Definitions(nil) {
+				definitions[use{e.class.group, e.class.weight.Protected(), limits.Encoded()}] = definitionBytes + limits.Bytes()
+			}
+		})
+		for id, r := range table.allRecords() {
+			count(id.bytes(r), true)
+		}
+		if table.Bytes() != used-usedBefore || table.Protected() != protected-protectedBefore || table.Len() != int(table.index.count) {
+			t.Fatalf("a table has %d bytes on account, %d protected; want %d and %d", table.Bytes(), table.Protected(), used-usedBefore, protected-protectedBefore)
+		}
+		for c, want := range lengths {
+			got := f.ledger.groups[c.group].pool(c.weight.Protected()).levels[c.weight.Level()].lengths[table.id]
+			if l := table.listOf(c); got != want || l != nil && l.lru.Len() != int(want) {
+				t.Fatalf("class %v has %d keys, but %d on the ledger, or another number in its list", c, want, got)
+			}
+		}
+	}
+	for u, bytes := range definitions {
+		count(bytes, u.protected)
+	}
+	if f.Used() != used || f.Protected() != protected {
+		t.Fatalf("the store has %d bytes on account, %d protected; want %d and %d", f.Used(), f.Protected(), used, protected)
 	}
 }
 

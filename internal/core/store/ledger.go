@@ -12,7 +12,7 @@ import (
 const (
 	// maxGroups bounds the ledger, since callers can invent policies. Those that
 	// find it full share the overflow group.
-	maxGroups = 256
+	maxGroups = 128
 	overflow  = 0
 	// climbShare is the fraction of a policy's bytes that its lowest levels keep,
 	// so that a new key has time to climb.
@@ -164,7 +164,7 @@ func (l *ledger) victim(protected bool) (table int, c class, length int32) {
 		return 0, c, 0
 	}
 	level := largest.victim()
-	if c.weight = algo.Weight(level + 1); protected {
+	if c.weight = algo.Lightest + algo.Weight(level); protected {
 		c.weight += algo.Levels
 	}
 	// The longer of two keeps the tables level, so that their oldest keys are
@@ -260,7 +260,7 @@ func (t *Table) leave(e *entry) {
 
 // repost brings the accounts up to date with an entry's usage and its new weight.
 func (t *Table) repost(e *entry, before *footprint, w algo.Weight) {
-	if w = max(w, lightest); w != e.class.weight {
+	if w = max(w, algo.Lightest); w != e.class.weight {
 		t.unlist(e)
 		e.class.weight = w
 		t.list(e)

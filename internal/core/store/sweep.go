@@ -27,7 +27,7 @@ func (t *Table) Sweep(now algo.Time, whole bool) {
 		w := e.usage.Weigh(now)
 		if w == algo.Empty && (tight || e.touched != t.age) && !e.is(waiting) {
 			drained = append(drained, e)
-		} else if max(w, lightest) != e.class.weight || e.usage.Bytes() > 0 {
+		} else if max(w, algo.Lightest) != e.class.weight || e.usage.Bytes() > 0 {
 			var room definitionRoom
 			before := e.footprint(&room)
 			e.usage.Prune(now)

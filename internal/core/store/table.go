@@ -145,7 +145,7 @@ const stretchShare = 8
 
 func (t *Table) insert(key *Key, usage *algo.Usage, w algo.Weight) *entry {
 	e := newEntry(key)
-	e.usage, e.class.weight = *usage, max(w, lightest)
+	e.usage, e.class.weight = *usage, max(w, algo.Lightest)
 	t.index.add(e)
 	t.enter(e)
 	// A class that has no list yet may be a small part of the table.
