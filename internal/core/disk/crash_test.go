@@ -4,6 +4,7 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -11,7 +12,7 @@ import (
 	"github.com/weir/weir/internal/test/simdisk"
 )
 
-var seeds = flag.Uint64("seeds", 25, "how many seeds of faults to try")
+var seeds = flag.Uint64("seeds", 40, "how many seeds of faults to try")
 
 // Power cuts, crashes and failed operations come before any operation on the
 // disk, those of starting, compacting and stopping too. Each slot must come back
@@ -36,7 +37,7 @@ func TestFaultsLoseNothingThatWasFlushed(t *testing.T) {
 						return errors.New("input/output error")
 					}
 					return nil
-				}}, "a"))
+				}}))
 				if err != nil {
 					d.Crash()
 					continue
@@ -51,6 +52,7 @@ func TestFaultsLoseNothingThatWasFlushed(t *testing.T) {
 						t.Fatalf("slot %d is in a state that it has not had since the last Flush", i)
 					}
 				}
+				possible = []picture{n.picture()} // what was read is durable
 				for flushes := random.IntN(40); flushes > 0 && !dead; flushes-- {
 					changeAtRandom(&n.state, random)
 					if possible = append(possible, n.picture()); n.flush() == nil {
@@ -74,5 +76,24 @@ func changeAtRandom(s *state, random *rand.Rand) {
 		}
 	case 1, 2, 3, 4:
 		s.clear(random.IntN(slots))
+	}
+}
+
+func TestWhatAKilledProcessWroteIsDurableOnceRead(t *testing.T) {
+	for seed := range uint64(10) {
+		d, size := simdisk.New(seed), int64(math.MaxInt64)
+		n := start(t, config(hooked{d.FS(), func() error {
+			if d.Size() > size { // between the write and its sync
+				d.Crash()
+			}
+			return nil
+		}}))
+		n.write(1)
+		must(t, n.flush())
+		n.write(2)
+		size = d.Size()
+		wantError(t, n.flush(), "crashed")
+		start(t, config(d.FS()))
+		n.survives(t, d)
 	}
 }

@@ -110,8 +110,8 @@ type node struct {
 	damage error
 }
 
-func config(fs disk.FS, name string) disk.Config {
-	return disk.Config{FS: fs, Dir: "data", Name: name, Cluster: "weir", Partitions: partitions}
+func config(fs disk.FS) disk.Config {
+	return disk.Config{FS: fs, Dir: "data", Name: "a", Cluster: "weir", Partitions: partitions}
 }
 
 func tryStart(cfg disk.Config) (n *node, err error) {

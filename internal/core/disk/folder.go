@@ -85,7 +85,9 @@ func (f *Folder) waitForDir() (io.Closer, error) {
 		return nil, err
 	}
 	// The parent may be unreadable, and then Dir is not new.
-	_ = f.cfg.FS.SyncDir(filepath.Dir(filepath.Clean(f.cfg.Dir)))
+	if err := f.cfg.FS.SyncDir(filepath.Dir(filepath.Clean(f.cfg.Dir))); err != nil && !errors.Is(err, fs.ErrPermission) {
+		return nil, err
+	}
 	for began := time.Now(); ; time.Sleep(5 * time.Millisecond) {
 		if lock, err := f.lockDir(); !errors.Is(err, ErrLocked) || time.Since(began) > time.Minute {
 			return lock, err
@@ -131,7 +133,7 @@ func (f *Folder) others() (used, empty []string) {
 			continue
 		}
 		m, err := readManifest(f.cfg.FS, path)
-		if hasSnapshot(f.cfg.FS, path) {
+		if checkSnapshot(f.cfg.FS, path) == nil {
 			if m.Usage = true; errors.Is(err, fs.ErrNotExist) {
 				m.Cluster, err = version1Cluster, nil
 			}
@@ -176,6 +178,9 @@ func (f *Folder) identify() error {
 	l.manifest = manifest{Cluster: f.cfg.Cluster, NodeID: 1 + rand.Uint64N(math.MaxUint64), Partitions: f.cfg.Partitions, Segments: found}
 	if len(found) > 0 || !errors.Is(err, fs.ErrNotExist) {
 		return f.damaged(manifestName, err)
+	}
+	if err := checkSnapshot(l.fs, f.path); errors.Is(err, errNewer) {
+		return f.damaged(snapshotName, err)
 	}
 	if err := l.saveManifest(); err != nil {
 		return unwritable(err)

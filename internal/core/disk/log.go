@@ -232,7 +232,7 @@ func (l *log) beginSegment() error {
 		_ = file.Close()
 		return err
 	}
-	l.file, l.next, l.reserve.refused = file, segment{}, false
+	l.file, l.next, l.refused = file, segment{}, false
 	return nil
 }
 

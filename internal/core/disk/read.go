@@ -205,8 +205,9 @@ func (f *Folder) resume() error {
 	if err != nil {
 		return unwritable(err)
 	}
-	if l.file = file; truncate(file, l.last().Length) != nil {
-		l.behind = true
+	if err := truncate(file, l.last().Length); err != nil {
+		return unwritable(errors.Join(err, file.Close()))
 	}
+	l.file = file
 	return nil
 }

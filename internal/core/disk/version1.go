@@ -66,13 +66,14 @@ const maxCount = 1 << 62
 
 var errMalformed = errors.New("a block is malformed")
 
-func hasSnapshot(disk FS, folder string) bool {
+// checkSnapshot checks the start of a folder's snapshot.
+func checkSnapshot(disk FS, folder string) error {
 	file, err := disk.Open(filepath.Join(folder, snapshotName))
 	if err != nil {
-		return false
+		return err
 	}
 	defer file.Close()
-	return readStart(file, snapshotMagic, 1) == nil
+	return readStart(file, snapshotMagic, 1)
 }
 
 // readSnapshot loads the partitions up to any damage.
