@@ -1,6 +1,6 @@
-// Package client calls a Weir cluster over gRPC.
+// Package client calls a Weir cluster, on its nodes' gRPC ports.
 //
-// A Client keeps one stream to each node that it can reach, and sends a check
+// A Client keeps one connection to each node that it can reach, and sends a check
 // to the node that holds its key. Calls made at the same time share writes, so
 // make one Client and use it from every goroutine.
 package client

@@ -6,8 +6,6 @@ import (
 	"net"
 	"net/netip"
 	"time"
-
-	weirv1 "github.com/weir/weir/proto/weir/v1"
 )
 
 const (
@@ -91,7 +89,7 @@ func (d *discovery) resolve() {
 func (d *discovery) fetchRouting(l *link) {
 	ctx, cancel := context.WithTimeout(l.ctx, routingInterval)
 	defer cancel()
-	routing, err := l.rpc.Routing(ctx, &weirv1.RoutingRequest{})
+	routing, err := l.routing(ctx)
 	if err != nil {
 		return // the old routing serves until the next try
 	}

@@ -22,8 +22,10 @@ const (
 )
 
 var (
-	encoders       = sync.Pool{New: func() any { return new(encoder) }}
-	encodedPing, _ = encode(ping) // it is small
+	encoders = sync.Pool{New: func() any { return new(encoder) }}
+	// These are too small to be refused.
+	encodedPing, _    = encode(ping)
+	encodedRouting, _ = encode(func(m *weirv1.StreamCall) { m.Operation = weirv1.Operation_OPERATION_ROUTING })
 
 	errTooLarge = fmt.Errorf("%w: it is larger than 4 MiB; send shorter keys and names", ErrInvalid)
 )

@@ -5,18 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"google.golang.org/grpc"
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/credentials"
-	"google.golang.org/grpc/credentials/insecure"
-	"google.golang.org/grpc/metadata"
-	"google.golang.org/grpc/status"
-
-	"github.com/weir/weir/internal/rpc/codec"
+	"github.com/weir/weir/internal/rpc/plain"
 	"github.com/weir/weir/internal/rpc/stream"
 	"github.com/weir/weir/internal/rpc/wire"
 	weirv1 "github.com/weir/weir/proto/weir/v1"
@@ -31,6 +25,8 @@ const (
 	hungTicks       = 4
 	// minConnectTime keeps a short timeout from cutting off every handshake.
 	minConnectTime = time.Second
+	// maxLoneBytes is a size that any socket with nothing to send takes at once.
+	maxLoneBytes = 4 << 10
 )
 
 var (
@@ -43,9 +39,8 @@ var (
 type link struct {
 	nodes  *nodes
 	target target
-	name   string // of the node at the other end
-	rpc    weirv1.LimiterClient
-	ctx    context.Context // has the token, and ends with the link
+	name   string          // of the node at the other end
+	ctx    context.Context // ends with the link
 	caller *stream.Caller[[]byte, wire.Reply]
 
 	asking atomic.Int32 // calls that wait for an answer
@@ -54,89 +49,89 @@ type link struct {
 	retiring sync.Once
 	retired  chan struct{} // closed once the link takes no new calls
 
-	stream grpc.ClientStream
+	// The transport sets these.
+	frames  wire.Frames
+	routing func(context.Context) (*weirv1.RoutingResponse, error)
+
 	outbox wire.Outbox
 	inbox  wire.Inbox[weirv1.StreamReplies, *weirv1.StreamReplies]
 	text   wire.Text
 }
 
+// patience is how long an attempt to connect may take.
+func (n *nodes) patience() time.Duration { return max(n.timeout/2, minConnectTime) }
+
 // connect returns a link to a node that is ready, has accepted the token, and
-// answers on its stream.
+// answers on its stream. The connection is a plain one if that gets through.
 func (n *nodes) connect(t target, authorization string) (*link, error) {
-	conn, err := grpc.NewClient("passthrough:///"+t.addr, n.dialOptions(t)...)
+	l, plainErr := n.connectBy(overPlain, t, authorization, n.patience())
+	if !errors.Is(plainErr, errNoGreeting) {
+		return l, plainErr
+	}
+	l, err := n.connectBy(overGRPC, t, authorization, n.patience())
+	if err != nil || errors.Is(plainErr, plain.ErrOtherProtocol) {
+		return l, err
+	}
+	// What kept silent or hung up may have been a node that was not yet serving.
+	faster, err := n.connectBy(overPlain, t, authorization, minConnectTime/4)
 	if err != nil {
-		return nil, err
+		return l, nil
 	}
+	l.caller.Close()
+	return faster, nil
+}
+
+func (n *nodes) connectBy(over transport, t target, authorization string, patience time.Duration) (*link, error) {
 	ctx, cancel := context.WithCancel(n.ctx)
-	if authorization != "" {
-		ctx = metadata.AppendToOutgoingContext(ctx, "authorization", authorization)
-	}
-	n.running.Go(func() {
-		<-ctx.Done()
-		conn.Close()
-	})
-	l := &link{
-		nodes: n, target: t, rpc: weirv1.NewLimiterClient(conn), ctx: ctx,
-		caller: stream.NewCaller[[]byte, wire.Reply](maxInFlight), retired: make(chan struct{}),
-	}
-	patience := max(n.timeout/2, minConnectTime)
+	l := &link{nodes: n, target: t, ctx: ctx, caller: stream.NewCaller[[]byte, wire.Reply](maxInFlight), retired: make(chan struct{})}
 	defer time.AfterFunc(patience, cancel).Stop()
-	if err := l.open(cancel, n.now()+patience); err != nil {
-		if ctx.Err() != nil && !errors.Is(err, ErrUnauthenticated) {
+	w, err := over(l, authorization)
+	if err == nil {
+		n.running.Go(func() { l.retire(l.caller.Run(w, cancel)) })
+		err = l.verify(n.now() + patience)
+	}
+	if err != nil {
+		if ctx.Err() != nil && !errors.Is(err, ErrUnauthenticated) && !errors.Is(err, errNoGreeting) {
 			err = errors.New("no answer; check that this is a node's gRPC port, and that both sides agree on TLS")
 		}
 		cancel()
 		return nil, err
 	}
+	n.running.Go(l.watch)
 	return l, nil
 }
 
-func (n *nodes) dialOptions(t target) []grpc.DialOption {
-	transport := insecure.NewCredentials()
-	if n.tls != nil {
-		transport = credentials.NewTLS(n.tls)
-	}
-	return []grpc.DialOption{
-		grpc.WithTransportCredentials(transport),
-		grpc.WithAuthority(t.authority),
-		grpc.WithNoProxy(),
-		grpc.WithStaticStreamWindowSize(wire.WindowBytes),
-		grpc.WithStaticConnWindowSize(wire.WindowBytes),
-		// A batch's results, with detail, are larger than its checks.
-		grpc.WithDefaultCallOptions(grpc.ForceCodecV2(codec.Proto), grpc.MaxCallRecvMsgSize(4*wire.MaxMessageBytes)),
-	}
+func (l *link) closeAtEnd(conn io.Closer) {
+	l.nodes.running.Go(func() {
+		<-l.ctx.Done()
+		conn.Close()
+	})
 }
 
-func (l *link) open(cancel func(), deadline time.Duration) error {
-	routing, err := l.rpc.Routing(l.ctx, &weirv1.RoutingRequest{})
-	if s := status.Convert(err); s.Code() == codes.Unauthenticated {
-		return wire.Error(s.Code(), s.Message())
-	} else if err != nil {
-		return errors.New(s.Message())
-	}
-	// A private address can mean another machine here than in the cluster.
-	if l.name = routing.Name; l.target.name != "" && l.target.name != l.name {
-		return fmt.Errorf("node %q answered in place of %q", l.name, l.target.name)
-	}
-	if l.stream, err = l.rpc.Stream(l.ctx); err != nil {
-		return err
-	}
-	l.nodes.running.Go(func() { l.retire(l.caller.Run(l, cancel)) })
-	if err = l.ask(l.ctx, deadline, encodedPing, new(wire.Reply)); err == nil {
-		l.nodes.running.Go(l.watch)
-	}
-	return err
-}
-
-// ask makes one call.
-func (l *link) ask(ctx context.Context, deadline time.Duration, part []byte, reply *wire.Reply) error {
-	call, err := l.caller.Go(part, int64(deadline))
+// verify learns which node is at the other end, and that its stream answers.
+func (l *link) verify(deadline time.Duration) error {
+	routing, err := l.routing(l.ctx)
 	if err != nil {
 		return err
 	}
+	// A private address can mean another machine here than in the cluster.
+	if l.name = routing.GetName(); l.target.name != "" && l.target.name != l.name {
+		return fmt.Errorf("node %q answered in place of %q", l.name, l.target.name)
+	}
+	return l.ask(l.ctx, deadline, encodedPing, new(wire.Reply))
+}
+
+// ask makes one call.
+func (l *link) ask(ctx context.Context, deadline time.Duration, part []byte, reply *wire.Reply) (err error) {
 	l.asking.Add(1)
-	*reply, err = call.Wait(ctx)
-	l.asking.Add(-1)
+	defer l.asking.Add(-1)
+	if len(part) <= maxLoneBytes {
+		*reply, err = l.caller.Ask(ctx, part, int64(deadline))
+	} else if call, refusal := l.caller.Go(part, int64(deadline)); refusal != nil {
+		return refusal
+	} else {
+		*reply, err = call.Wait(ctx)
+	}
 	return cmp.Or(err, reply.Err)
 }
 
@@ -177,16 +172,17 @@ func (l *link) watch() {
 
 // Send implements stream.Wire.
 func (l *link) Send(parts [][]byte) error {
-	return l.outbox.Send(l.stream, len(parts), func(buf []byte, i int) []byte { return append(buf, parts[i]...) })
+	return l.outbox.Send(l.frames, len(parts), func(buf []byte, i int) []byte { return append(buf, parts[i]...) })
 }
 
 // Recv implements stream.Wire.
 func (l *link) Recv(deliver func(uint64, wire.Reply)) error {
-	if err := l.inbox.Recv(l.stream); err != nil {
+	frame, err := l.frames.Recv()
+	if err != nil || len(frame) == 0 {
 		return err
 	}
 	l.heard.Store(true)
-	return l.inbox.Each(func(part *weirv1.StreamReplies) {
+	return l.inbox.Each(frame, func(part *weirv1.StreamReplies) {
 		if part.Draining {
 			l.retire(errDraining)
 		}

@@ -102,8 +102,8 @@ func TestTLS(t *testing.T) {
 	config := Config{Addrs: []string{cl.members[0].addr}, Token: "api", Timeout: patient, TLS: &tls.Config{RootCAs: roots, ServerName: "weir.test"}}
 	c := connect(t, config)
 	awaitDirect(t, c, cl) // the second node too, under the configured name
-	if res := must(c.Check(t.Context(), five(1))); res.Degraded || res.Remaining != 4 {
-		t.Errorf("got %+v", res)
+	if res := must(c.Check(t.Context(), five(1))); res.Degraded || res.Remaining != 4 || plainLinks(c) != 2 {
+		t.Errorf("got %+v, with %d plain links", res, plainLinks(c))
 	}
 
 	config.Timeout = 20 * time.Millisecond

@@ -1,6 +1,7 @@
-// Package connlimit bounds a server's open connections. At the bound it closes
-// the one that has been idle longest. Refusing the newcomer instead would let
-// idle and slow clients lock everyone else out.
+// Package connlimit bounds a server's open connections, and the memory that waits
+// on them. At a bound it closes the one that has been idle longest, or that holds
+// most. Refusing the newcomer instead would let idle and slow clients lock
+// everyone else out.
 package connlimit
 
 import (

@@ -13,6 +13,7 @@ import (
 	"google.golang.org/grpc/connectivity"
 	healthpb "google.golang.org/grpc/health/grpc_health_v1"
 
+	"github.com/weir/weir/internal/front/connlimit"
 	weirv1 "github.com/weir/weir/proto/weir/v1"
 )
 
@@ -50,8 +51,7 @@ func TestTheConnectionWithTheLargestBacklogIsClosed(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			f := start(t, open)
-			f.backlog.setMost(most)
+			f := start(t, open, func(s *Server) { s.backlog = connlimit.NewBacklog(most) })
 			// A client that reads may be sent any amount.
 			bystander := must(f.Stream(t.Context()))
 			for range 12 {
@@ -87,9 +87,9 @@ func TestAnswersThatNoOneWaitsForLeaveNoBacklog(t *testing.T) {
 	unread := must(conn.NewStream(ctx, &grpc.StreamDesc{}, weirv1.Limiter_Batch_FullMethodName))
 	must(0, unread.SendMsg(batch))
 	until := func(what string, holds func(total int64) bool) {
-		for deadline := time.Now().Add(time.Minute); !holds(f.backlog.held()); time.Sleep(time.Millisecond) {
+		for deadline := time.Now().Add(time.Minute); !holds(f.backlog.Held()); time.Sleep(time.Millisecond) {
 			if time.Now().After(deadline) {
-				t.Fatalf("the backlog is %d, and not %s", f.backlog.held(), what)
+				t.Fatalf("the backlog is %d, and not %s", f.backlog.Held(), what)
 			}
 		}
 	}
@@ -97,18 +97,6 @@ func TestAnswersThatNoOneWaitsForLeaveNoBacklog(t *testing.T) {
 	must(unread.Header())
 	leave()
 	until("empty", func(total int64) bool { return total == 0 })
-}
-
-func (b *backlog) held() int64 {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.total
-}
-
-func (b *backlog) setMost(most int64) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.most = most
 }
 
 func liveHeap() int64 {

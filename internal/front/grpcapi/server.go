@@ -1,4 +1,5 @@
 // Package grpcapi serves a node as weir.v1.Limiter, with health and reflection.
+// On the same port it takes the plain connections of Go clients.
 package grpcapi
 
 import (
@@ -9,10 +10,12 @@ import (
 	"net"
 	"runtime/debug"
 	"strings"
+	"sync"
 	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/health"
 	healthpb "google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/keepalive"
@@ -22,6 +25,7 @@ import (
 
 	"github.com/weir/weir/internal/core/node"
 	"github.com/weir/weir/internal/front/access"
+	"github.com/weir/weir/internal/front/connlimit"
 	"github.com/weir/weir/internal/rpc/codec"
 	"github.com/weir/weir/internal/rpc/wire"
 	weirv1 "github.com/weir/weir/proto/weir/v1"
@@ -57,11 +61,14 @@ type Server struct {
 	// These bound the memory of calls before, while and after they run.
 	arrivals *arrivals
 	running  running
-	backlog  *backlog
+	backlog  *connlimit.Backlog
 
-	// A shutdown first tells streams to drain, and then ends those that remain.
-	draining, ending context.Context
-	drain, end       context.CancelFunc
+	plainConns sync.WaitGroup
+
+	// A shutdown first tells streams to drain, then ends those that remain, and at
+	// last cuts off the connections that remain.
+	draining, ending, stopped context.Context
+	drain, end, stop          context.CancelFunc
 }
 
 // New returns a Server, which speaks TLS unless tlsConfig is nil. The room for
@@ -69,16 +76,22 @@ type Server struct {
 func New(n *node.Node, guard *access.Guard, tlsConfig *tls.Config, memory int64, logger *slog.Logger) *Server {
 	s := &Server{node: n, guard: guard, logger: logger, health: health.NewServer()}
 	room := max(minRoom, memory/8)
-	s.arrivals, s.running, s.backlog = newArrivals(maxArriving, room, arrivalTime), newRunning(room), newBacklog(room)
+	s.arrivals, s.running, s.backlog = newArrivals(maxArriving, room, arrivalTime), newRunning(room), connlimit.NewBacklog(room)
 	s.draining, s.drain = context.WithCancel(context.Background())
 	s.ending, s.end = context.WithCancel(context.Background())
-	options := []grpc.ServerOption{
+	s.stopped, s.stop = context.WithCancel(context.Background())
+	security := insecure.NewCredentials()
+	if tlsConfig != nil {
+		security = credentials.NewTLS(tlsConfig)
+	}
+	s.grpc = grpc.NewServer(
+		grpc.Creds(sorter{security, s}),
 		grpc.ForceServerCodecV2(codec.Proto),
 		grpc.InTapHandle(s.admit),
 		grpc.UnaryInterceptor(s.aroundUnary),
 		grpc.StreamInterceptor(s.aroundStream),
 		grpc.MaxRecvMsgSize(wire.MaxMessageBytes),
-		grpc.MaxHeaderListSize(64 << 10),
+		grpc.MaxHeaderListSize(64<<10),
 		grpc.MaxConcurrentStreams(maxStreams),
 		grpc.NumStreamWorkers(workers),
 		grpc.ConnectionTimeout(stopTime),
@@ -88,11 +101,7 @@ func New(n *node.Node, guard *access.Guard, tlsConfig *tls.Config, memory int64,
 		grpc.StaticConnWindowSize(wire.WindowBytes),
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: 30 * time.Second, Timeout: 20 * time.Second}),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: time.Second, PermitWithoutStream: true}),
-	}
-	if tlsConfig != nil {
-		options = append(options, grpc.Creds(credentials.NewTLS(tlsConfig)))
-	}
-	s.grpc = grpc.NewServer(options...)
+	)
 	weirv1.RegisterLimiterServer(s.grpc, &limiter{Server: s})
 	healthpb.RegisterHealthServer(s.grpc, s.health)
 	reflection.Register(s.grpc)
@@ -107,7 +116,7 @@ func (s *Server) Serve(l net.Listener) error {
 		s.setHealth(healthpb.HealthCheckResponse_NOT_SERVING)
 		go s.awaitReady()
 	}
-	if err := s.grpc.Serve(listener{l, s.backlog, s.arrivals}); !errors.Is(err, grpc.ErrServerStopped) {
+	if err := s.grpc.Serve(listener{l, s}); !errors.Is(err, grpc.ErrServerStopped) {
 		return err
 	}
 	return nil
@@ -151,17 +160,19 @@ func (s *Server) Shutdown(ctx context.Context) error {
 	s.drain()
 	defer s.end()
 	defer time.AfterFunc(drainTime, s.end).Stop()
-	defer time.AfterFunc(stopTime, s.grpc.Stop).Stop()
-	stopped := make(chan struct{})
+	defer s.stop()
+	defer time.AfterFunc(stopTime, s.stop).Stop()
+	context.AfterFunc(s.stopped, s.grpc.Stop)
+	closed := make(chan struct{})
 	go func() {
-		s.grpc.GracefulStop()
-		close(stopped)
+		s.grpc.GracefulStop() // this outlasts every handshake, so no plain connection comes later
+		s.plainConns.Wait()
+		close(closed)
 	}()
 	select {
-	case <-stopped:
+	case <-closed:
 		return nil
 	case <-ctx.Done():
-		go s.grpc.Stop()
 		return ctx.Err()
 	}
 }
@@ -196,7 +207,7 @@ func (s *Server) aroundUnary(ctx context.Context, req any, _ *grpc.UnaryServerIn
 	defer s.rescue(func() { err = wire.StatusError(errPanic) })
 	s.arrivals.arrived(ctx)
 	c := connOf(ctx)
-	c.received()
+	c.Received()
 	res, err := handle(ctx, req)
 	return &codec.Metered{Message: res, Meter: c}, err
 }
@@ -206,7 +217,7 @@ func (s *Server) aroundUnary(ctx context.Context, req any, _ *grpc.UnaryServerIn
 func (s *Server) aroundStream(service any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler) (err error) {
 	defer s.rescue(func() { err = wire.StatusError(errPanic) })
 	c := connOf(stream.Context())
-	defer c.opened()()
+	defer c.Opened()()
 	stream = &countedStream{stream, c}
 	if info.FullMethod == weirv1.Limiter_Stream_FullMethodName {
 		return handle(service, stream) // it must finish its calls, and ends itself

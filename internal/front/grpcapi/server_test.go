@@ -40,13 +40,16 @@ type fixture struct {
 	conn *grpc.ClientConn
 }
 
-func start(t testing.TB, tokens access.Config) *fixture {
-	return serve(t, nodetest.Start(t, policies), tokens)
+func start(t testing.TB, tokens access.Config, adjust ...func(*Server)) *fixture {
+	return serve(t, nodetest.Start(t, policies), tokens, adjust...)
 }
 
-func serve(t testing.TB, n *node.Node, tokens access.Config) *fixture {
+func serve(t testing.TB, n *node.Node, tokens access.Config, adjust ...func(*Server)) *fixture {
 	listener := must(net.Listen("tcp", "127.0.0.1:0"))
 	f := &fixture{Server: New(n, access.New(tokens), nil, 0, slog.New(slog.DiscardHandler)), addr: listener.Addr().String()}
+	for _, change := range adjust {
+		change(f.Server)
+	}
 	served := make(chan error, 1)
 	go func() { served <- f.Serve(listener) }()
 	t.Cleanup(func() {
@@ -261,7 +264,7 @@ func TestHealthFollowsReadinessAndAWatchDoesNotHoldUpShutdown(t *testing.T) {
 func TestAPanicFailsOnlyItsCall(t *testing.T) {
 	broken := New(nil, access.New(open), nil, 0, slog.New(slog.DiscardHandler)) // any use of its node panics
 	l := must(net.Listen("tcp", "127.0.0.1:0"))
-	go func() { _ = broken.grpc.Serve(listener{l, broken.backlog, broken.arrivals}) }()
+	go func() { _ = broken.grpc.Serve(listener{l, broken}) }()
 	defer broken.grpc.Stop()
 	client := weirv1.NewLimiterClient(dial(t, l.Addr().String()))
 
@@ -273,11 +276,12 @@ func TestAPanicFailsOnlyItsCall(t *testing.T) {
 	expectCodes(t, replies, codes.Internal, codes.Internal, codes.OK)
 }
 
-func TestAConnectionThatNeverSpeaksDoesNotOutlastTheContext(t *testing.T) {
+func TestAConnectionThatFallsSilentDoesNotOutlastTheContext(t *testing.T) {
 	t.Parallel()
 	f := start(t, open)
 	mute := must(net.Dial("tcp", f.addr))
 	defer mute.Close()
+	must(mute.Write([]byte("PRI")))
 	must(mute.Read(make([]byte, 1))) // the server's preface: it is in the handshake
 	ctx, cancel := context.WithTimeout(t.Context(), 10*time.Millisecond)
 	defer cancel()

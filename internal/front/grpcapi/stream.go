@@ -3,11 +3,7 @@ package grpcapi
 import (
 	"context"
 	"fmt"
-	"io"
-	"sync"
 	"time"
-
-	"google.golang.org/grpc"
 
 	"github.com/weir/weir/algo"
 	"github.com/weir/weir/api"
@@ -23,97 +19,59 @@ type (
 	reply = wire.Reply
 )
 
-// A session is the server's end of one stream.
+// A session is the server's end of one stream, over gRPC or a plain connection.
 type session struct {
 	*Server
-	stream grpc.ServerStream
-	ctx    context.Context
+	frames wire.Frames
 	token  string
+	outbox wire.Outbox
 
 	// These belong to the goroutine that reads.
 	inbox   wire.Inbox[weirv1.StreamCalls, *weirv1.StreamCalls]
 	text    wire.Text
 	refusal error // why the token no longer opens the API
-	// patience is how long to wait for room: not at all, from a wait in vain until there is some.
+	// patience is how long a batch may wait for room. It is zero after a wait has
+	// failed and until one succeeds, so that a frame of batches waits only once.
 	patience time.Duration
-
-	sending sync.Mutex
-	outbox  wire.Outbox
-
-	accepting sync.Mutex // orders unanswered.Add before the Wait that follows closed
-	closed    bool
-	// unanswered counts the frame being read, and the calls whose replies are not yet sent.
-	unanswered sync.WaitGroup
 }
 
 // Stream serves calls on another goroutine, since only the return of this one
 // can interrupt a read.
 func (l *limiter) Stream(st weirv1.Limiter_StreamServer) error {
-	ctx := st.Context()
-	// Each operation has a deadline of its own, and waits faster without a second.
-	s := &session{Server: l.Server, stream: st, ctx: context.WithoutCancel(ctx), token: token(ctx), patience: roomTime}
-	served := make(chan error, 1)
-	go func() { served <- stream.Serve(s, s.handle) }()
-	select {
-	case err := <-served:
-		return err
-	case <-s.draining.Done():
-	}
-	s.announceDrain()
-	select {
-	case err := <-served:
-		return err
-	case <-s.ending.Done():
-	}
-	s.accepting.Lock()
-	s.closed = true
-	s.accepting.Unlock()
-	s.unanswered.Wait()
-	return nil
+	ended := make(chan error, 2)
+	go func() { ended <- l.serve(wire.OverGRPC(st), token(st.Context()), func() { ended <- nil }) }()
+	return <-ended
 }
 
-func (s *session) announceDrain() {
-	s.sending.Lock()
-	defer s.sending.Unlock()
-	_ = s.stream.SendMsg(&weirv1.StreamReplies{Draining: true}) // a broken stream fails its read too
+var drainingFrame = wire.Append(nil, &weirv1.StreamReplies{Draining: true})
+
+// serve answers a stream's calls. In a shutdown it calls end after the last reply.
+func (s *Server) serve(frames wire.Frames, token string, end func()) error {
+	session := &session{Server: s, frames: frames, token: token, patience: roomTime}
+	announce := func() { _ = frames.Send(drainingFrame) } // a broken stream fails its read too
+	return stream.ServeUntil(stream.Drain{Begun: s.draining, Over: s.ending, Announce: announce, End: end}, session, session.handle)
 }
 
 // Recv implements stream.ServerWire.
 func (s *session) Recv(each func(call)) error {
-	if err := s.inbox.Recv(s.stream); err != nil {
+	frame, err := s.frames.Recv()
+	if err != nil {
 		return err
 	}
-	if !s.accept() {
-		return io.EOF
-	}
-	defer s.unanswered.Done()
 	// Asking for each frame makes a token's removal bite on open streams.
 	s.refusal = s.guard.API(s.token)
-	return s.inbox.Each(func(part *weirv1.StreamCalls) {
+	return s.inbox.Each(frame, func(part *weirv1.StreamCalls) {
 		for _, c := range part.Calls {
-			s.unanswered.Add(1)
 			each(c)
 		}
 	})
 }
 
-func (s *session) accept() bool {
-	s.accepting.Lock()
-	defer s.accepting.Unlock()
-	if !s.closed {
-		s.unanswered.Add(1)
-	}
-	return !s.closed
-}
-
 // Send implements stream.ServerWire.
 func (s *session) Send(ids []uint64, replies []reply) error {
-	defer s.unanswered.Add(-len(ids))
 	part := weirv1.StreamRepliesFromVTPool()
 	defer part.ReturnToVTPool()
-	s.sending.Lock()
-	defer s.sending.Unlock()
-	return s.outbox.Send(s.stream, len(ids), func(buf []byte, i int) []byte {
+	return s.outbox.Send(s.frames, len(ids), func(buf []byte, i int) []byte {
 		part.ResetVT()
 		m := wire.Extend(&part.Replies)
 		m.Id = ids[i]
@@ -123,7 +81,8 @@ func (s *session) Send(ids []uint64, replies []reply) error {
 }
 
 // handle is a stream.Handler. It keeps nothing of c, which the next call
-// overwrites.
+// overwrites. Operations get no context: each has a deadline of its own, and waits
+// faster without a second.
 func (s *session) handle(c call) (now reply, later func() reply) {
 	defer s.rescue(func() { now, later = reply{Err: errPanic}, nil })
 	switch {
@@ -131,6 +90,9 @@ func (s *session) handle(c call) (now reply, later func() reply) {
 		return reply{Err: s.refusal}, nil
 	case c.Operation == weirv1.Operation_OPERATION_PING:
 		return reply{}, nil
+	case c.Operation == weirv1.Operation_OPERATION_ROUTING:
+		routing, err := s.routing()
+		return reply{Routing: routing, Err: err}, nil
 	case c.Operation == weirv1.Operation_OPERATION_BATCH:
 		return s.batch(c)
 	case len(c.Requests) != 1:
@@ -156,7 +118,7 @@ func (s *session) handle(c call) (now reply, later func() reply) {
 	}
 	return reply{}, func() (r reply) {
 		defer s.rescue(func() { r = reply{Err: errPanic} })
-		res, err := pending.Wait(s.ctx)
+		res, err := pending.Wait(context.Background())
 		return reply{Count: 1, Result: res, Err: err}
 	}
 }
@@ -170,14 +132,14 @@ func (s *session) batch(c call) (reply, func() reply) {
 	}
 	atomic := c.Atomic
 	return s.spawn(len(reqs), func() reply {
-		return wire.NewReply(s.node.Batch(s.ctx, reqs, atomic))
+		return wire.NewReply(s.node.Batch(context.Background(), reqs, atomic))
 	})
 }
 
 func (s *session) override(c call) (reply, func() reply) {
 	m := c.Requests[0]
 	override := api.Override{Policy: string(m.Policy), Key: string(m.Key), Allow: c.Allow, Until: wire.Time(c.UntilUnixNs)}
-	return s.spawn(1, func() reply { return reply{Err: s.node.Override(s.ctx, override)} })
+	return s.spawn(1, func() reply { return reply{Err: s.node.Override(context.Background(), override)} })
 }
 
 // spawn starts work that may block, and returns a function that waits for it.

@@ -10,7 +10,6 @@ import (
 	"testing"
 	"time"
 
-	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
@@ -34,7 +33,7 @@ func one(op weirv1.Operation, policy, key string) call {
 }
 
 // exchange sends calls in one frame, and returns their replies in order.
-func exchange(t *testing.T, stream weirv1.Limiter_StreamClient, calls ...call) []*weirv1.StreamReply {
+func exchange(t *testing.T, stream clientStream, calls ...call) []*weirv1.StreamReply {
 	t.Helper()
 	if err := stream.Send(&weirv1.StreamCalls{Calls: calls}); err != nil {
 		t.Fatal(err)
@@ -104,13 +103,19 @@ func TestLargeRepliesFitADefaultClient(t *testing.T) {
 	}
 }
 
-func TestTokensOnAStream(t *testing.T) {
-	f := start(t, access.Config{APIToken: "old", AdminToken: "admin"})
+func TestAStreamWithoutTheTokenIsRefused(t *testing.T) {
+	f := start(t, access.Config{APIToken: "api"})
 	if _, err := must(f.Stream(t.Context())).Recv(); status.Code(err) != codes.Unauthenticated {
-		t.Errorf("no token: %v", err)
+		t.Errorf("got %v", err)
 	}
+}
+
+func TestTokensOnAStream(t *testing.T) { overBoth(t, testTokens) }
+
+func testTokens(t *testing.T, openStream opener) {
+	f := start(t, access.Config{APIToken: "old", AdminToken: "admin"})
 	calls := []call{one(opCheck, "five", "k"), one(opReset, "five", "k"), one(opOverride, "five", "k")}
-	user, admin := must(f.Stream(withToken(t.Context(), "old"))), must(f.Stream(withToken(t.Context(), "admin")))
+	user, admin := openStream(t, f, "old"), openStream(t, f, "admin")
 	expectCodes(t, exchange(t, user, calls...), codes.OK, codes.PermissionDenied, codes.PermissionDenied)
 	expectCodes(t, exchange(t, admin, calls...), codes.OK, codes.OK, codes.OK)
 
@@ -122,7 +127,7 @@ func TestTokensOnAStream(t *testing.T) {
 }
 
 // flood sends checks until the stream ends, and counts them.
-func flood(stream weirv1.Limiter_StreamClient, calls []call, pause time.Duration) *atomic.Int64 {
+func flood(stream clientStream, calls []call, pause time.Duration) *atomic.Int64 {
 	sent := new(atomic.Int64)
 	go func() {
 		for stream.Send(&weirv1.StreamCalls{Calls: calls}) == nil {
@@ -133,11 +138,12 @@ func flood(stream weirv1.Limiter_StreamClient, calls []call, pause time.Duration
 	return sent
 }
 
-func TestAClientThatNeverReadsStallsOnlyItself(t *testing.T) {
+func TestAClientThatNeverReadsStallsOnlyItself(t *testing.T) { overBoth(t, testNeverReading) }
+
+func testNeverReading(t *testing.T, openStream opener) {
 	t.Parallel()
 	f := start(t, open)
-	conn := dial(t, f.addr, grpc.WithStaticStreamWindowSize(64<<10))
-	sent := flood(must(weirv1.NewLimiterClient(conn).Stream(t.Context())), slices.Repeat([]call{one(opCheck, "five", "deaf")}, 500), 0)
+	sent := flood(openStream(t, f, ""), slices.Repeat([]call{one(opCheck, "five", "deaf")}, 500), 0)
 	for before := int64(0); before == 0 || sent.Load() != before; time.Sleep(100 * time.Millisecond) {
 		if before = sent.Load(); before > 1e6 {
 			t.Fatal("the server goes on reading from a client that takes no replies")
@@ -152,7 +158,10 @@ func TestAClientThatNeverReadsStallsOnlyItself(t *testing.T) {
 }
 
 // The client here ignores the notice to drain, and sends to the very end.
-func TestShutdownAnswersExactlyWhatItApplied(t *testing.T) {
+func TestShutdownAnswersExactlyWhatItApplied(t *testing.T) { overBoth(t, testShutdown) }
+
+func testShutdown(t *testing.T, openStream opener) {
+	t.Parallel()
 	nodes := nodetest.Cluster(t, 2, policies, nil)
 	f := serve(t, nodes[0], open)
 	keys := []string{"a", "b", "c", "d", "e", "f", "g", "h"} // some on each node
@@ -160,7 +169,7 @@ func TestShutdownAnswersExactlyWhatItApplied(t *testing.T) {
 	for _, key := range keys {
 		calls = append(calls, one(opCheck, "wide", key), one(opBatch, "wide", key))
 	}
-	stream := must(f.Stream(t.Context()))
+	stream := openStream(t, f, "")
 	flood(stream, calls, time.Millisecond)
 
 	var allowed, used int64

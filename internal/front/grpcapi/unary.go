@@ -85,13 +85,18 @@ func (l *limiter) Batch(ctx context.Context, m *weirv1.BatchRequest) (*weirv1.Ba
 	return response, nil
 }
 
-// Routing is also a client's first call on a connection, so a node that is not
-// ready refuses it.
 func (l *limiter) Routing(context.Context, *weirv1.RoutingRequest) (*weirv1.RoutingResponse, error) {
-	if !l.ready() {
-		return nil, wire.StatusError(errNotReady)
+	response, err := l.routing()
+	return response, wire.StatusError(err)
+}
+
+// routing is also a client's first call on a connection, so a node that is not
+// ready refuses it.
+func (s *Server) routing() (*weirv1.RoutingResponse, error) {
+	if !s.ready() {
+		return nil, errNotReady
 	}
-	status, routing := l.node.Status(), l.node.Routing()
+	status, routing := s.node.Status(), s.node.Routing()
 	names := make(map[string]string, len(status.Members))
 	for _, member := range status.Members {
 		names[member.API] = member.Name

@@ -1,4 +1,4 @@
-// Package stream carries many small calls over one long-lived gRPC stream.
+// Package stream carries many small calls over one long-lived stream.
 //
 // A lone caller's question is sent at once, and a crowd's share the cost of each
 // write. Questions are numbered from 0 in the order sent. Answers carry that
@@ -6,9 +6,11 @@
 package stream
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"runtime"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -35,8 +37,8 @@ const (
 	maxGather = 500 * time.Microsecond
 )
 
-// Wire is the calling end of an open stream. Send and Recv are each used by
-// one goroutine, and must return once the stream's context is cancelled.
+// Wire is the calling end of an open stream. Neither method is called
+// concurrently with itself. Both must return once the stream is cancelled.
 type Wire[Q, A any] interface {
 	// Send writes one frame. It must not keep the slice.
 	Send(questions []Q) error
@@ -46,31 +48,46 @@ type Wire[Q, A any] interface {
 
 // Caller multiplexes calls onto one Wire. It is done when the wire fails.
 type Caller[Q, A any] struct {
-	limit int
-	wake  chan struct{} // the queue is no longer empty
-	flush chan struct{} // it is full, or an answer has come
-	done  chan struct{}
-	free  sync.Pool
+	limit    int
+	wake     chan struct{} // the queue is no longer empty
+	flush    chan struct{} // it is full, or an answer has come
+	recalled chan struct{} // Run is to read again
+	done     chan struct{}
+	free     sync.Pool
 	// unanswered says that no frame has come since the last was sent.
 	unanswered atomic.Bool
+
+	// Run sets these before any other goroutine uses them.
+	wire      Wire[Q, A]
+	interrupt func() // nil unless the wire is an Interrupter
+	onAnswer  func(uint64, A)
+
+	// writing is held during a Send. With mu held, it may only be tried.
+	writing sync.Mutex
+	single  [1]Q // a lone caller's frame
 
 	mu       sync.Mutex
 	queue    []Q
 	calls    map[uint64]*Call[A] // a call is finished by whoever removes it
 	next     uint64              // the id of the next question
+	awaited  int                 // questions with no answer yet, expired ones included
+	streak   int                 // calls in a row that found none awaited
+	reader   reader
 	draining bool
 	closed   bool
+	err      error // the wire's first
 }
 
 // NewCaller returns a Caller that holds at most limit calls at once. It queues
 // them until Run is called.
 func NewCaller[Q, A any](limit int) *Caller[Q, A] {
 	return &Caller[Q, A]{
-		limit: limit,
-		wake:  make(chan struct{}, 1),
-		flush: make(chan struct{}, 1),
-		done:  make(chan struct{}),
-		calls: make(map[uint64]*Call[A]),
+		limit:    limit,
+		wake:     make(chan struct{}, 1),
+		flush:    make(chan struct{}, 1),
+		recalled: make(chan struct{}, 1),
+		done:     make(chan struct{}),
+		calls:    make(map[uint64]*Call[A]),
 	}
 }
 
@@ -78,28 +95,52 @@ func NewCaller[Q, A any](limit int) *Caller[Q, A] {
 // It then fails the calls that remain, calls cancel, which must end the wire,
 // and returns the wire's error.
 func (c *Caller[Q, A]) Run(wire Wire[Q, A], cancel func()) error {
+	c.mu.Lock()
+	c.wire, c.onAnswer = wire, c.deliver
+	if i, ok := wire.(Interrupter); ok {
+		c.interrupt = i.Interrupt
+	}
+	c.mu.Unlock()
 	var sender sync.WaitGroup
+	defer sender.Wait()
 	sender.Go(func() {
 		<-c.done
 		cancel()
 	})
-	sender.Go(func() { c.send(wire) })
-	deliver := c.deliver
-	var err error
-	for err == nil {
-		err = wire.Recv(deliver)
-		if c.unanswered.Swap(false) {
-			raise(c.flush)
-		}
+	sender.Go(c.send)
+	err := c.recv()
+	for ; err == nil; err = c.recv() {
+		c.stepAside()
 	}
-	c.Close()
-	sender.Wait()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.failLocked(err)
+	return c.err
+}
+
+func (c *Caller[Q, A]) recv() error {
+	err := c.wire.Recv(c.onAnswer)
+	if c.unanswered.Swap(false) {
+		raise(c.flush)
+	}
 	return err
+}
+
+func (c *Caller[Q, A]) failLocked(err error) {
+	c.err = cmp.Or(c.err, err)
+	c.closeLocked()
 }
 
 // Go queues a question, and never blocks. The deadline is on whatever scale
 // the owner passes to Expire.
 func (c *Caller[Q, A]) Go(question Q, deadline int64) (*Call[A], error) {
+	call, _, err := c.start(question, deadline, false)
+	return call, err
+}
+
+// start makes a call. If the caller is willing and alone, it is given the wire
+// and must exchange the question itself. Otherwise the question is queued.
+func (c *Caller[Q, A]) start(question Q, deadline int64, willing bool) (_ *Call[A], alone bool, _ error) {
 	call, ok := c.free.Get().(*Call[A])
 	if !ok {
 		call = &Call[A]{done: make(chan struct{}, 1), free: &c.free}
@@ -110,10 +151,22 @@ func (c *Caller[Q, A]) Go(question Q, deadline int64) (*Call[A], error) {
 	if err := c.refusal(); err != nil {
 		c.mu.Unlock()
 		c.free.Put(call)
-		return nil, err
+		return nil, false, err
 	}
 	c.calls[c.next] = call
 	c.next++
+	if c.streak++; c.awaited > 0 || !willing {
+		c.streak = 0
+	}
+	c.awaited++
+	if c.reader == nobodyReads {
+		if willing && c.writing.TryLock() {
+			c.reader = callerReads
+			c.mu.Unlock()
+			return call, true, nil
+		}
+		c.recallRun()
+	}
 	c.queue = append(c.queue, question)
 	queued := len(c.queue)
 	c.mu.Unlock()
@@ -124,7 +177,7 @@ func (c *Caller[Q, A]) Go(question Q, deadline int64) (*Call[A], error) {
 	case fullFrame:
 		raise(c.flush)
 	}
-	return call, nil
+	return call, false, nil
 }
 
 func raise(signal chan struct{}) {
@@ -171,7 +224,7 @@ func (c *Caller[Q, A]) full() bool {
 	return len(c.queue) >= fullFrame
 }
 
-func (c *Caller[Q, A]) send(wire Wire[Q, A]) {
+func (c *Caller[Q, A]) send() {
 	var taken []Q
 	timer := time.NewTimer(maxGather)
 	timer.Stop()
@@ -182,18 +235,18 @@ func (c *Caller[Q, A]) send(wire Wire[Q, A]) {
 			return
 		}
 		c.gather(timer)
+		c.writing.Lock()
 		c.mu.Lock()
 		taken, c.queue = c.queue, taken[:0]
 		c.mu.Unlock()
 		c.unanswered.Store(len(taken) > 0)
-		for rest := taken; len(rest) > 0; {
-			n := min(len(rest), MaxFrame)
-			if wire.Send(rest[:n]) != nil {
-				c.Close()
-				return
+		for frame := range slices.Chunk(taken, MaxFrame) {
+			if c.wire.Send(frame) != nil {
+				c.Close() // Run returns the error of the read, which tells more
+				break
 			}
-			rest = rest[n:]
 		}
+		c.writing.Unlock()
 		clear(taken)
 	}
 }
@@ -202,6 +255,7 @@ func (c *Caller[Q, A]) deliver(id uint64, answer A) {
 	c.mu.Lock()
 	call := c.calls[id]
 	delete(c.calls, id)
+	c.awaited = max(c.awaited-1, len(c.queue)) // whatever the other side makes up
 	c.closeIfDrained()
 	c.mu.Unlock()
 	if call != nil {
@@ -221,6 +275,9 @@ func (c *Caller[Q, A]) Expire(now int64) (expired int) {
 			call.finish(ErrExpired)
 			expired++
 		}
+	}
+	if expired > 0 && c.reader == callerReads {
+		c.interrupt()
 	}
 	c.closeIfDrained()
 	return expired

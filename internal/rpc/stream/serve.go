@@ -27,20 +27,26 @@ type Handler[Q, A any] func(question Q) (answer A, later func() A)
 // Serve answers questions until the stream ends, and then waits for the
 // answers still to come. A caller that does not read stalls only its own stream.
 func Serve[Q, A any](wire ServerWire[Q, A], handle Handler[Q, A]) error {
-	s := &server[Q, A]{
+	return newServer(wire, handle).serve()
+}
+
+func newServer[Q, A any](wire ServerWire[Q, A], handle Handler[Q, A]) *server[Q, A] {
+	return &server[Q, A]{
 		wire:    wire,
 		handle:  handle,
 		sending: make(chan struct{}, 1),
 		waiting: make(chan struct{}, maxWaitingFrames),
 	}
-	defer s.waiters.Wait()
+}
+
+func (s *server[Q, A]) serve() error {
+	defer s.unanswered.Wait()
 	each := s.each
 	for {
-		err := wire.Recv(each)
-		s.answerLater()
+		err := s.wire.Recv(each)
 		// What was read before an error has been acted on, so it is answered too.
-		err = cmp.Or(s.answerNow(), err)
-		if errors.Is(err, io.EOF) {
+		s.answer()
+		if err = cmp.Or(s.broken, err); errors.Is(err, io.EOF) {
 			return nil
 		}
 		if err != nil {
@@ -54,13 +60,19 @@ type server[Q, A any] struct {
 	handle  Handler[Q, A]
 	sending chan struct{} // a lock; a channel, since it is held while a write blocks
 	waiting chan struct{}
-	waiters sync.WaitGroup
 
-	// The frame being read.
-	next    uint64
-	ids     []uint64
-	answers []A
-	slow    []slowAnswer[A]
+	accepting sync.Mutex // orders unanswered.Add before the Wait that follows stopped
+	stopped   bool
+	// unanswered counts the frames that were accepted and have answers to come.
+	unanswered sync.WaitGroup
+
+	// These belong to the goroutine that reads.
+	broken   error // why a write failed
+	next     uint64
+	accepted bool // the frame being read
+	ids      []uint64
+	answers  []A
+	slow     []slowAnswer[A]
 }
 
 type slowAnswer[A any] struct {
@@ -69,12 +81,27 @@ type slowAnswer[A any] struct {
 }
 
 func (s *server[Q, A]) each(question Q) {
+	if s.accepted = s.accepted || s.broken == nil && s.accept(); !s.accepted {
+		return
+	}
 	if answer, later := s.handle(question); later != nil {
 		s.slow = append(s.slow, slowAnswer[A]{s.next, later})
 	} else {
 		s.ids, s.answers = append(s.ids, s.next), append(s.answers, answer)
 	}
-	s.next++
+	// A frame of tiny questions must not pile up answers of many times its size.
+	if s.next++; len(s.ids)+len(s.slow) == MaxFrame {
+		s.answer()
+	}
+}
+
+// answer deals with the questions that each has gathered.
+func (s *server[Q, A]) answer() {
+	if s.accepted {
+		s.answerLater()
+		s.broken, s.accepted = s.answerNow(), false
+		s.unanswered.Done()
+	}
 }
 
 // answerNow waits for a write that is out even if it has nothing to send, so
@@ -95,7 +122,7 @@ func (s *server[Q, A]) answerLater() {
 	slow := s.slow
 	s.slow = make([]slowAnswer[A], 0, len(slow))
 	s.waiting <- struct{}{}
-	s.waiters.Go(func() {
+	s.unanswered.Go(func() {
 		defer func() { <-s.waiting }()
 		ids, answers := make([]uint64, len(slow)), make([]A, len(slow))
 		for i, a := range slow {
@@ -105,11 +132,17 @@ func (s *server[Q, A]) answerLater() {
 	})
 }
 
-func (s *server[Q, A]) send(ids []uint64, answers []A) error {
+func (s *server[Q, A]) send(ids []uint64, answers []A) (err error) {
+	s.betweenSends(func() {
+		if len(ids) > 0 {
+			err = s.wire.Send(ids, answers)
+		}
+	})
+	return err
+}
+
+func (s *server[Q, A]) betweenSends(do func()) {
 	s.sending <- struct{}{}
 	defer func() { <-s.sending }()
-	if len(ids) == 0 {
-		return nil
-	}
-	return s.wire.Send(ids, answers)
+	do()
 }

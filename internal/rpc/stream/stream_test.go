@@ -312,6 +312,17 @@ func TestSlowAnswersHoldUpNoOthersAndOutliveTheQuestions(t *testing.T) {
 	})
 }
 
+func TestALongFrameIsAnsweredInParts(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := newPipe(t)
+		serve(p, nil)
+		p.questions <- make([]int, stream.MaxFrame+1)
+		if first, second := <-p.replies, <-p.replies; len(first.ids) != stream.MaxFrame || !slices.Equal(second.ids, []uint64{stream.MaxFrame}) {
+			t.Errorf("got %d answers, and then %v", len(first.ids), second)
+		}
+	})
+}
+
 func TestServerStopsReadingFromACallerThatDoesNot(t *testing.T) {
 	for name, question := range map[string]int{"prompt answers": 0, "slow answers": 1} {
 		t.Run(name, func(t *testing.T) {

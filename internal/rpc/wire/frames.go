@@ -23,10 +23,10 @@ const (
 	renewBytes = 1 << 20
 )
 
-// Part is a frame of the stream with one call, or one reply. Protobuf reads
+// A part is a frame of the stream with one call, or one reply. Protobuf reads
 // messages that are joined as one, so a frame is written and read a part at a
 // time. A single message then serves for all, and stays in the processor's cache.
-type Part interface {
+type part interface {
 	message
 	ResetVT()
 }
@@ -45,6 +45,36 @@ func Append(buf []byte, p message) []byte {
 	buf = slices.Grow(buf, size)[:start+size]
 	_, _ = p.MarshalToSizedBufferVT(buf[start:]) // only a required field could make it fail
 	return buf
+}
+
+// Frames is one end of a stream: a gRPC stream, or a plain connection.
+type Frames interface {
+	// Send writes a frame. It must not keep the slice.
+	Send(frame []byte) error
+	// Recv returns a frame, which may be empty, and is valid until the next call.
+	Recv() ([]byte, error)
+}
+
+// grpcStream is either end of a gRPC stream.
+type grpcStream interface {
+	SendMsg(any) error
+	RecvMsg(any) error
+}
+
+// OverGRPC returns the frames of a stream whose codec is codec.Proto.
+func OverGRPC(stream grpcStream) Frames { return &grpcFrames{stream: stream} }
+
+type grpcFrames struct {
+	stream grpcStream
+	in     frame
+}
+
+func (g *grpcFrames) Send(data []byte) error { return g.stream.SendMsg(new(frame(data))) }
+
+func (g *grpcFrames) Recv() ([]byte, error) {
+	g.in.reset()
+	err := g.stream.RecvMsg(&g.in)
+	return g.in, err
 }
 
 // frame is parts, encoded. Its methods are those that the codec calls.
@@ -70,40 +100,33 @@ func (f *frame) reset() {
 type Outbox struct{ frame frame }
 
 // Send sends parts 0 to count-1, which encode appends to a buffer.
-func (o *Outbox) Send(stream interface{ SendMsg(any) error }, count int, encode func(buf []byte, i int) []byte) error {
+func (o *Outbox) Send(to Frames, count int, encode func(buf []byte, i int) []byte) error {
 	defer o.frame.reset()
 	for i := range count {
 		start := len(o.frame)
 		if o.frame = encode(o.frame, i); len(o.frame) <= frameBytes || start == 0 {
 			continue
 		}
-		if err := stream.SendMsg(new(o.frame[:start])); err != nil {
+		if err := to.Send(o.frame[:start]); err != nil {
 			return err
 		}
 		o.frame = slices.Delete(o.frame, 0, start)
 	}
-	return stream.SendMsg(&o.frame)
+	return to.Send(o.frame)
 }
 
-// Inbox reads a stream's frames. The zero value is ready.
+// Inbox decodes a stream's frames. The zero value is ready.
 type Inbox[M any, P interface {
 	*M
-	Part
+	part
 }] struct {
-	frame   frame
 	part    P
 	decoded int
 }
 
-// Recv waits for the next frame.
-func (in *Inbox[M, P]) Recv(stream interface{ RecvMsg(any) error }) error {
-	in.frame.reset()
-	return stream.RecvMsg(&in.frame)
-}
-
-// Each visits the parts of that frame. A part is valid until the next.
-func (in *Inbox[M, P]) Each(visit func(P)) error {
-	for rest := in.frame; len(rest) > 0; {
+// Each visits the parts of a frame. A part is valid until the next.
+func (in *Inbox[M, P]) Each(frame []byte, visit func(P)) error {
+	for rest := frame; len(rest) > 0; {
 		_, _, size := protowire.ConsumeField(rest)
 		err := protowire.ParseError(size)
 		if err == nil {

@@ -18,6 +18,7 @@ type Reply struct {
 	Count   int
 	Result  api.Result
 	Results []api.Result
+	Routing *weirv1.RoutingResponse
 	Err     error
 }
 
@@ -38,6 +39,7 @@ func (r *Reply) Put(m *weirv1.StreamReply) {
 	case r.Count == 1:
 		putStreamResult(Extend(&m.Results), &r.Result)
 	default:
+		m.Routing = r.Routing
 		for i := range r.Results {
 			putStreamResult(Extend(&m.Results), &r.Results[i])
 		}
@@ -54,7 +56,7 @@ func ReadReply(m *weirv1.StreamReply, text *Text) (r Reply) {
 		r.Err = readStreamResult(&r.Result, m.Results[0], text)
 		return r
 	}
-	r.Results = make([]api.Result, r.Count)
+	r.Results, r.Routing = make([]api.Result, r.Count), m.Routing
 	for i := 0; i < r.Count && r.Err == nil; i++ {
 		r.Err = readStreamResult(&r.Results[i], m.Results[i], text)
 	}

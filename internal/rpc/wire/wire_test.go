@@ -146,8 +146,9 @@ func (p *pipe) RecvMsg(m any) error {
 
 func TestFramesAreSmallAndInOrder(t *testing.T) {
 	var stream pipe
+	ends := OverGRPC(&stream)
 	sizes := []int{1, frameBytes / 2, frameBytes / 2, 2 * frameBytes, 1, 1}
-	err := new(Outbox).Send(&stream, len(sizes), func(buf []byte, i int) []byte {
+	err := new(Outbox).Send(ends, len(sizes), func(buf []byte, i int) []byte {
 		return Append(buf, &weirv1.StreamReplies{Replies: []*weirv1.StreamReply{{Id: uint64(i), Error: strings.Repeat("x", sizes[i])}}})
 	})
 	var (
@@ -156,7 +157,8 @@ func TestFramesAreSmallAndInOrder(t *testing.T) {
 	)
 	for len(stream.frames) > 0 {
 		ids := ""
-		err = errors.Join(err, inbox.Recv(&stream), inbox.Each(func(part *weirv1.StreamReplies) {
+		frame, recvErr := ends.Recv()
+		err = errors.Join(err, recvErr, inbox.Each(frame, func(part *weirv1.StreamReplies) {
 			if r := part.Replies[0]; len(r.Error) == sizes[r.Id] {
 				ids += fmt.Sprint(r.Id)
 			}
@@ -177,8 +179,8 @@ func FuzzFrame(f *testing.F) {
 	f.Add(append([]byte{9 << 3, 1}, whole...))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		var got, want weirv1.StreamCalls
-		inbox := Inbox[weirv1.StreamCalls, *weirv1.StreamCalls]{frame: data}
-		err := inbox.Each(func(part *weirv1.StreamCalls) { proto.Merge(&got, part) })
+		var inbox Inbox[weirv1.StreamCalls, *weirv1.StreamCalls]
+		err := inbox.Each(data, func(part *weirv1.StreamCalls) { proto.Merge(&got, part) })
 		wantErr := want.UnmarshalVT(data)
 		if err == nil && (wantErr != nil || !proto.Equal(&got, &want)) {
 			t.Fatalf("got %v; want %v, %v", &got, &want, wantErr)

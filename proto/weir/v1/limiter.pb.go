@@ -95,6 +95,8 @@ const (
 	Operation_OPERATION_BATCH       Operation = 7
 	// Does nothing. Its reply shows that the node is alive.
 	Operation_OPERATION_PING Operation = 8
+	// As the Routing call.
+	Operation_OPERATION_ROUTING Operation = 9
 )
 
 // Enum value maps for Operation.
@@ -109,6 +111,7 @@ var (
 		6: "OPERATION_OVERRIDE",
 		7: "OPERATION_BATCH",
 		8: "OPERATION_PING",
+		9: "OPERATION_ROUTING",
 	}
 	Operation_value = map[string]int32{
 		"OPERATION_UNSPECIFIED": 0,
@@ -120,6 +123,7 @@ var (
 		"OPERATION_OVERRIDE":    6,
 		"OPERATION_BATCH":       7,
 		"OPERATION_PING":        8,
+		"OPERATION_ROUTING":     9,
 	}
 )
 
@@ -1035,7 +1039,8 @@ func (x *StreamCalls) GetCalls() []*StreamCall {
 type StreamCall struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	Operation Operation              `protobuf:"varint,1,opt,name=operation,proto3,enum=weir.v1.Operation" json:"operation,omitempty"`
-	// The checks of a batch. A ping has no request, and the rest have one.
+	// The checks of a batch. A ping and a routing call have no request, and the
+	// rest have one.
 	Requests []*StreamRequest `protobuf:"bytes,2,rep,name=requests,proto3" json:"requests,omitempty"`
 	// As in BatchRequest.
 	Atomic bool `protobuf:"varint,3,opt,name=atomic,proto3" json:"atomic,omitempty"`
@@ -1293,8 +1298,10 @@ type StreamReply struct {
 	// One for each request. An override has none, nor has a call that failed.
 	Results []*StreamResult `protobuf:"bytes,2,rep,name=results,proto3" json:"results,omitempty"`
 	// The gRPC status code that the unary call would have ended with, and its text.
-	Code          uint32 `protobuf:"varint,3,opt,name=code,proto3" json:"code,omitempty"`
-	Error         string `protobuf:"bytes,4,opt,name=error,proto3" json:"error,omitempty"`
+	Code  uint32 `protobuf:"varint,3,opt,name=code,proto3" json:"code,omitempty"`
+	Error string `protobuf:"bytes,4,opt,name=error,proto3" json:"error,omitempty"`
+	// The answer to OPERATION_ROUTING.
+	Routing       *RoutingResponse `protobuf:"bytes,5,opt,name=routing,proto3" json:"routing,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1355,6 +1362,13 @@ func (x *StreamReply) GetError() string {
 		return x.Error
 	}
 	return ""
+}
+
+func (x *StreamReply) GetRouting() *RoutingResponse {
+	if x != nil {
+		return x.Routing
+	}
+	return nil
 }
 
 // StreamResult is Result without the message, and with bytes for its text.
@@ -1583,12 +1597,13 @@ const file_weir_v1_limiter_proto_rawDesc = "" +
 	"\x05_cost\"[\n" +
 	"\rStreamReplies\x12.\n" +
 	"\areplies\x18\x01 \x03(\v2\x14.weir.v1.StreamReplyR\areplies\x12\x1a\n" +
-	"\bdraining\x18\x02 \x01(\bR\bdraining\"x\n" +
+	"\bdraining\x18\x02 \x01(\bR\bdraining\"\xac\x01\n" +
 	"\vStreamReply\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12/\n" +
 	"\aresults\x18\x02 \x03(\v2\x15.weir.v1.StreamResultR\aresults\x12\x12\n" +
 	"\x04code\x18\x03 \x01(\rR\x04code\x12\x14\n" +
-	"\x05error\x18\x04 \x01(\tR\x05error\"\xec\x02\n" +
+	"\x05error\x18\x04 \x01(\tR\x05error\x122\n" +
+	"\arouting\x18\x05 \x01(\v2\x18.weir.v1.RoutingResponseR\arouting\"\xec\x02\n" +
 	"\fStreamResult\x12\x18\n" +
 	"\aallowed\x18\x01 \x01(\bR\aallowed\x12\x1a\n" +
 	"\bdegraded\x18\x02 \x01(\bR\bdegraded\x12\x1d\n" +
@@ -1609,7 +1624,7 @@ const file_weir_v1_limiter_proto_rawDesc = "" +
 	"\x11REASON_OVER_LIMIT\x10\x01\x12\x1d\n" +
 	"\x19REASON_COST_EXCEEDS_LIMIT\x10\x02\x12\x12\n" +
 	"\x0eREASON_BLOCKED\x10\x03\x12\x16\n" +
-	"\x12REASON_UNAVAILABLE\x10\x04*\xd1\x01\n" +
+	"\x12REASON_UNAVAILABLE\x10\x04*\xe8\x01\n" +
 	"\tOperation\x12\x19\n" +
 	"\x15OPERATION_UNSPECIFIED\x10\x00\x12\x13\n" +
 	"\x0fOPERATION_CHECK\x10\x01\x12\x12\n" +
@@ -1619,7 +1634,8 @@ const file_weir_v1_limiter_proto_rawDesc = "" +
 	"\x0fOPERATION_RESET\x10\x05\x12\x16\n" +
 	"\x12OPERATION_OVERRIDE\x10\x06\x12\x13\n" +
 	"\x0fOPERATION_BATCH\x10\a\x12\x12\n" +
-	"\x0eOPERATION_PING\x10\b2\xd9\x03\n" +
+	"\x0eOPERATION_PING\x10\b\x12\x15\n" +
+	"\x11OPERATION_ROUTING\x10\t2\xd9\x03\n" +
 	"\aLimiter\x12*\n" +
 	"\x05Check\x12\x10.weir.v1.Request\x1a\x0f.weir.v1.Result\x12)\n" +
 	"\x04Peek\x12\x10.weir.v1.Request\x1a\x0f.weir.v1.Result\x12+\n" +
@@ -1680,31 +1696,32 @@ var file_weir_v1_limiter_proto_depIdxs = []int32{
 	3,  // 10: weir.v1.StreamRequest.limits:type_name -> weir.v1.Limit
 	17, // 11: weir.v1.StreamReplies.replies:type_name -> weir.v1.StreamReply
 	18, // 12: weir.v1.StreamReply.results:type_name -> weir.v1.StreamResult
-	0,  // 13: weir.v1.StreamResult.reason:type_name -> weir.v1.Reason
-	5,  // 14: weir.v1.StreamResult.limits:type_name -> weir.v1.LimitResult
-	2,  // 15: weir.v1.Limiter.Check:input_type -> weir.v1.Request
-	2,  // 16: weir.v1.Limiter.Peek:input_type -> weir.v1.Request
-	2,  // 17: weir.v1.Limiter.Charge:input_type -> weir.v1.Request
-	2,  // 18: weir.v1.Limiter.Refund:input_type -> weir.v1.Request
-	2,  // 19: weir.v1.Limiter.Reset:input_type -> weir.v1.Request
-	6,  // 20: weir.v1.Limiter.Override:input_type -> weir.v1.OverrideRequest
-	8,  // 21: weir.v1.Limiter.Batch:input_type -> weir.v1.BatchRequest
-	13, // 22: weir.v1.Limiter.Stream:input_type -> weir.v1.StreamCalls
-	10, // 23: weir.v1.Limiter.Routing:input_type -> weir.v1.RoutingRequest
-	4,  // 24: weir.v1.Limiter.Check:output_type -> weir.v1.Result
-	4,  // 25: weir.v1.Limiter.Peek:output_type -> weir.v1.Result
-	4,  // 26: weir.v1.Limiter.Charge:output_type -> weir.v1.Result
-	4,  // 27: weir.v1.Limiter.Refund:output_type -> weir.v1.Result
-	4,  // 28: weir.v1.Limiter.Reset:output_type -> weir.v1.Result
-	7,  // 29: weir.v1.Limiter.Override:output_type -> weir.v1.OverrideResponse
-	9,  // 30: weir.v1.Limiter.Batch:output_type -> weir.v1.BatchResponse
-	16, // 31: weir.v1.Limiter.Stream:output_type -> weir.v1.StreamReplies
-	11, // 32: weir.v1.Limiter.Routing:output_type -> weir.v1.RoutingResponse
-	24, // [24:33] is the sub-list for method output_type
-	15, // [15:24] is the sub-list for method input_type
-	15, // [15:15] is the sub-list for extension type_name
-	15, // [15:15] is the sub-list for extension extendee
-	0,  // [0:15] is the sub-list for field type_name
+	11, // 13: weir.v1.StreamReply.routing:type_name -> weir.v1.RoutingResponse
+	0,  // 14: weir.v1.StreamResult.reason:type_name -> weir.v1.Reason
+	5,  // 15: weir.v1.StreamResult.limits:type_name -> weir.v1.LimitResult
+	2,  // 16: weir.v1.Limiter.Check:input_type -> weir.v1.Request
+	2,  // 17: weir.v1.Limiter.Peek:input_type -> weir.v1.Request
+	2,  // 18: weir.v1.Limiter.Charge:input_type -> weir.v1.Request
+	2,  // 19: weir.v1.Limiter.Refund:input_type -> weir.v1.Request
+	2,  // 20: weir.v1.Limiter.Reset:input_type -> weir.v1.Request
+	6,  // 21: weir.v1.Limiter.Override:input_type -> weir.v1.OverrideRequest
+	8,  // 22: weir.v1.Limiter.Batch:input_type -> weir.v1.BatchRequest
+	13, // 23: weir.v1.Limiter.Stream:input_type -> weir.v1.StreamCalls
+	10, // 24: weir.v1.Limiter.Routing:input_type -> weir.v1.RoutingRequest
+	4,  // 25: weir.v1.Limiter.Check:output_type -> weir.v1.Result
+	4,  // 26: weir.v1.Limiter.Peek:output_type -> weir.v1.Result
+	4,  // 27: weir.v1.Limiter.Charge:output_type -> weir.v1.Result
+	4,  // 28: weir.v1.Limiter.Refund:output_type -> weir.v1.Result
+	4,  // 29: weir.v1.Limiter.Reset:output_type -> weir.v1.Result
+	7,  // 30: weir.v1.Limiter.Override:output_type -> weir.v1.OverrideResponse
+	9,  // 31: weir.v1.Limiter.Batch:output_type -> weir.v1.BatchResponse
+	16, // 32: weir.v1.Limiter.Stream:output_type -> weir.v1.StreamReplies
+	11, // 33: weir.v1.Limiter.Routing:output_type -> weir.v1.RoutingResponse
+	25, // [25:34] is the sub-list for method output_type
+	16, // [16:25] is the sub-list for method input_type
+	16, // [16:16] is the sub-list for extension type_name
+	16, // [16:16] is the sub-list for extension extendee
+	0,  // [0:16] is the sub-list for field type_name
 }
 
 func init() { file_weir_v1_limiter_proto_init() }
