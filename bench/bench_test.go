@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -8,6 +9,8 @@ import (
 	"time"
 
 	guber "github.com/gubernator-io/gubernator/v2"
+
+	"github.com/weir/weir/internal/test/testkit"
 )
 
 func TestMain(m *testing.M) {
@@ -44,6 +47,25 @@ func TestRowIsMeasuredAndReported(t *testing.T) {
 	const compared = "Weir / go-limiter"
 	if !strings.Contains(report, "| alone-10k | "+compared+" | checks a second |") || !strings.Contains(string(chart([]outcome{o})), compared) {
 		t.Errorf("the report or the chart lacks the ratio:\n%s", report)
+	}
+}
+
+func TestRedisIsMeasuredAndItsDenialsSeen(t *testing.T) {
+	testkit.Tool(t, "redis-server")
+	few := plain.withKeys(100)
+	for name, start := range map[string]func(redis) system{
+		"checks":     func(r redis) system { return r.checks },
+		"pipelines":  func(r redis) system { return r.pipelines(10) },
+		"replicated": func(r redis) system { return r.replicated },
+	} {
+		o, _ := runBriefly(t, row{name: name, contestants: []contestant{{redisName, few.on(start(wideRedis))}}})
+		if o.err != nil || o.rounds[0][redisName][serverCPU] <= 0 {
+			t.Errorf("%s: the figures are %v, and the error %v", name, o.rounds, o.err)
+		}
+		o, _ = runBriefly(t, row{name: name, contestants: []contestant{{redisName, few.on(start(redis{1, widePeriod}))}}})
+		if !errors.Is(o.err, errDenied) {
+			t.Errorf("%s, over the limit: got %v", name, o.err)
+		}
 	}
 }
 

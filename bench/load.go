@@ -62,7 +62,7 @@ func (w workload) on(start system) measurement {
 			defer keepCollecting()()
 		}
 		err = s.profiled(func() error {
-			f, err = l.run(s.ctx, s.span)
+			f, err = l.runCosted(s)
 			return err
 		})
 		return f, err
@@ -141,6 +141,31 @@ func (l *load) warmUp(ctx context.Context, span time.Duration) error {
 	return err
 }
 
+// runCosted runs for the stage's span, and adds the CPU time of a check.
+func (l *load) runCosted(s *stage) (figures, error) {
+	before, err := s.cpu()
+	if err != nil {
+		return nil, err
+	}
+	f, err := l.run(s.ctx, s.span)
+	if err != nil {
+		return nil, err
+	}
+	after, err := s.cpu()
+	for m := range after {
+		f[m] = (after[m] - before[m]) / l.checks()
+	}
+	return f, err
+}
+
+// checks returns the number made in the latest run.
+func (l *load) checks() (checks float64) {
+	for _, c := range l.cursors {
+		checks += float64(c.taken)
+	}
+	return checks
+}
+
 // run calls until span has passed or ctx has ended.
 func (l *load) run(ctx context.Context, span time.Duration) (figures, error) {
 	group, ctx := errgroup.WithContext(ctx)
@@ -161,10 +186,7 @@ func (l *load) run(ctx context.Context, span time.Duration) (figures, error) {
 	elapsed := time.Since(start).Seconds()
 	runtime.ReadMemStats(&after)
 
-	var checks float64
-	for _, c := range l.cursors {
-		checks += float64(c.taken)
-	}
+	checks := l.checks()
 	sorted := slices.Concat(samples...)
 	slices.Sort(sorted)
 	quantile := func(q float64) float64 { return sorted[int(q*float64(len(sorted)))].Seconds() }

@@ -1,5 +1,5 @@
 // Command bench measures Weir against its rivals, and says which targets it
-// meets. It needs Linux, Go and redis-server. Run "go run . -h" in this folder.
+// meets. It needs Linux, Go and redis-server 8.8. Run "go run . -h" in this folder.
 package main
 
 import (
@@ -11,11 +11,8 @@ import (
 	"os/signal"
 	"regexp"
 	"slices"
-	"strconv"
 	"syscall"
 	"time"
-
-	"golang.org/x/sys/unix"
 )
 
 const help = `Usage: go run . [flags]
@@ -32,7 +29,11 @@ this command's own, which checks each reply's status and content.
 Weir has replication, metrics and snapshots on. An embedded node gets a budget of
 4 GiB, so that nothing is evicted. A snapshot comes every 5 s, so rows with many
 keys run five times as long as -time. The empty gRPC handler has Weir's codec and
-server options. Needs redis-server on the PATH.
+server options. Needs redis-server 8.8 or later on the PATH, for INCREX.
+
+Nothing is pinned to a core: callers and servers share them all. So each rate has
+beside it the CPU time of a check, in all servers and in this command. That of an
+embedded node is in the second.
 
 `
 
@@ -40,8 +41,6 @@ type options struct {
 	rounds  int
 	span    time.Duration
 	profile string
-	// serverCores is empty if the servers share the driver's.
-	serverCores unix.CPUSet
 }
 
 func main() {
@@ -61,11 +60,6 @@ func command() error {
 	flag.IntVar(&o.rounds, "rounds", 3, "rounds of each row; the slowest rows have one round for every three")
 	flag.DurationVar(&o.span, "time", time.Second, "how long a contestant is measured in a round")
 	flag.StringVar(&o.profile, "profile", "", "write Weir's CPU profiles, of the driver and each server, to this `folder`;\nthe servers are then this program running Weir's command")
-	flag.Func("server-core", "confine the servers, Weir's and the rivals', to the core with this `number`; repeat it for several,\nand keep this command off them with taskset", func(text string) error {
-		core, err := strconv.ParseUint(text, 10, 10) // a set holds 1,024
-		o.serverCores.Set(int(core))
-		return err
-	})
 	flag.Usage = func() {
 		fmt.Fprint(flag.CommandLine.Output(), help)
 		flag.PrintDefaults()

@@ -6,7 +6,6 @@ import (
 	"net"
 	"os"
 	"os/exec"
-	"runtime"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -53,10 +52,11 @@ func (s *stage) spawn(cmd *exec.Cmd) (*process, error) {
 	cmd.Dir, cmd.Stdout, cmd.Stderr = s.dir, log, log
 	cmd.Env = append(cmd.Env, "TMPDIR="+s.dir)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
-	if err := startOn(s.serverCores, cmd); err != nil {
+	if err := cmd.Start(); err != nil {
 		return nil, err
 	}
 	p := &process{cmd, log.Name(), make(chan struct{})}
+	s.processes = append(s.processes, p)
 	go func() {
 		_ = cmd.Wait() // ProcessState has the outcome
 		close(p.exited)
@@ -68,19 +68,23 @@ func (s *stage) spawn(cmd *exec.Cmd) (*process, error) {
 	return p, nil
 }
 
-// startOn confines a process to some cores, unless there are none. It inherits
-// them from the thread that starts it, so that its runtime sees them at once.
-func startOn(cores unix.CPUSet, cmd *exec.Cmd) error {
-	if cores.Count() == 0 {
-		return cmd.Start()
+// cpuSeconds returns the CPU time that a process has used, in all its threads.
+func cpuSeconds(pid int) (float64, error) {
+	const schedulerClock = 2 // with the process's id, as clock_getcpuclockid encodes them
+	var t unix.Timespec
+	err := unix.ClockGettime(int32(^pid<<3|schedulerClock), &t)
+	return float64(t.Nano()) / 1e9, err
+}
+
+// cpu returns the CPU time so far of the stage's processes, and of the driver.
+func (s *stage) cpu() (figures, error) {
+	own, err := cpuSeconds(os.Getpid())
+	f := figures{callerCPU: own}
+	for _, p := range s.processes {
+		used, failed := cpuSeconds(p.cmd.Process.Pid)
+		f[serverCPU], err = f[serverCPU]+used, errors.Join(err, failed)
 	}
-	runtime.LockOSThread()
-	defer runtime.UnlockOSThread()
-	var own unix.CPUSet
-	if err := errors.Join(unix.SchedGetaffinity(0, &own), unix.SchedSetaffinity(0, &cores)); err != nil {
-		return fmt.Errorf("-server-core: %w; name a core that this machine has", err)
-	}
-	return errors.Join(cmd.Start(), unix.SchedSetaffinity(0, &own))
+	return f, err
 }
 
 // serve starts a process, and waits until it listens on addr.

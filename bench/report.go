@@ -14,11 +14,7 @@ import (
 )
 
 func writeReport(w io.Writer, outcomes []outcome, o options) {
-	servers := "on the same cores"
-	if n := o.serverCores.Count(); n > 0 {
-		servers = fmt.Sprint("confined to ", n, " of the machine's cores")
-	}
-	fmt.Fprintf(w, "%s. Rounds: %d of %v, with the servers %s. Figures are medians.\n\n", hardware(), o.rounds, o.span, servers)
+	fmt.Fprintf(w, "%s. Rounds: %d of %v. Figures are medians.\n\n", hardware(), o.rounds, o.span)
 	writeHeader(w, "Row", "Of", "Figure", "Values", "Ratio (range)", "Target", "Result")
 	for _, o := range outcomes {
 		if o.err != nil {
@@ -30,12 +26,13 @@ func writeReport(w io.Writer, outcomes []outcome, o options) {
 		}
 	}
 	fmt.Fprintln(w)
-	writeHeader(w, "Row", "Workload", "Contestant", "Checks a second", "p50", "p99")
+	writeHeader(w, "Row", "Workload", "Contestant", "Checks a second", "Server CPU a check", "Caller CPU a check", "p50", "p99")
 	for _, o := range outcomes {
 		title := o.title
 		for _, c := range o.contestants {
 			if o.err == nil && o.figure(c.name, rate) != "" {
-				writeCells(w, o.name, title, c.name, o.figure(c.name, rate), o.figure(c.name, p50), o.figure(c.name, p99))
+				writeCells(w, o.name, title, c.name, o.figure(c.name, rate),
+					o.figure(c.name, serverCPU), o.figure(c.name, callerCPU), o.figure(c.name, p50), o.figure(c.name, p99))
 				title = ""
 			}
 		}

@@ -1,6 +1,11 @@
 package main
 
-import "time"
+import (
+	"fmt"
+	"time"
+
+	"github.com/dustin/go-humanize/english"
+)
 
 const (
 	weirName       = "Weir"
@@ -14,7 +19,7 @@ var (
 	embeddedTrio = embedded{nodes: 3, policies: wide}
 	oneServer    = servers{nodes: 1, policies: wide}
 	threeServers = servers{nodes: 3, policies: wide}
-	wideRedis    = redis(wideLimit, widePeriod)
+	wideRedis    = redis{wideLimit, widePeriod}
 )
 
 // noAllocation leaves room for those of the node's background work, and the driver's.
@@ -22,35 +27,30 @@ const noAllocation = 0.01
 
 // targetRows are what Weir sets out to meet.
 func targetRows() []row {
-	lone, million, fresh := plain.withCallers(1), plain.withKeys(manyKeys), plain.withFreshKeys()
+	lone, million := plain.withCallers(1), plain.withKeys(manyKeys)
 	return []row{
-		{
-			name: "client-1", title: "Go client, 1 node",
-			contestants: []contestant{
-				{redisName, plain.on(wideRedis)},
-				{weirName, plain.on(oneServer.checks)},
-				{"empty calls", plain.on(oneServer.pings)},
-			},
-			targets: []target{{weirName, rate, redisName, 2}, {weirName, p99, redisName, 1}, {weirName, rate, "empty calls", 0}},
-		},
+		clientRow(1, 1), clientRow(8, 1.2), clientRow(64, 3), clientRow(512, 3),
 		{
 			name: "client-3", title: "Go client, 3 nodes",
 			contestants: []contestant{
 				{weirName, plain.on(threeServers.checks)},
-				{redisName, plain.on(wideRedis)},
+				{redisName, plain.on(wideRedis.checks)},
 				{gubernatorName, plain.on(gubernator{nodes: 3}.batches(1))},
 			},
-			targets: []target{{weirName, rate, redisName, 1.25}, {weirName, rate, gubernatorName, 20}},
+			targets: []target{{weirName, rate, redisName, 2}, {weirName, rate, gubernatorName, 20}},
 		},
 		{
 			name: "embedded-3", title: "Embedded, 3 nodes",
 			contestants: []contestant{
 				{weirName, plain.on(embeddedTrio.checks)},
-				{redisName, plain.on(wideRedis)},
+				{redisName, plain.on(wideRedis.checks)},
 				{gubernatorName, plain.on(gubernator{nodes: 3}.embedded)},
 				{"empty gRPC", plain.on(overGRPC(empty, unaryChecks))},
 			},
-			targets: []target{{weirName, rate, redisName, 2}, {weirName, rate, gubernatorName, 10}, {weirName, rate, "empty gRPC", 5}},
+			targets: []target{
+				{weirName, rate, redisName, 2}, {weirName, p99, redisName, 1},
+				{weirName, rate, gubernatorName, 10}, {weirName, rate, "empty gRPC", 5},
+			},
 		},
 		{
 			name: "one-caller", title: "Embedded, 3 nodes, one caller",
@@ -62,13 +62,14 @@ func targetRows() []row {
 		algorithmsRow(row{name: "algos-10k", title: "Embedded alone"}, plain),
 		algorithmsRow(row{name: "algos-1m", title: "Embedded alone, 1,000,000 keys", slow: true}, million),
 		{
-			name: "strict", title: "Embedded, 3 nodes, 5 per 15 minutes, strict, a new key for each check",
+			name: "churn", title: "Embedded alone; 64 MiB holds about 400,000 keys",
 			contestants: []contestant{
-				{weirName, fresh.on(embedded{nodes: 3, policies: strict}.checks)},
-				{redisName, fresh.on(redis(strictLimit, strictPeriod))},
+				{"new keys in 64 MiB", plain.withFreshKeys().on(embedded{nodes: 1, policies: wide, budget: 64 << 20}.churn)},
+				{"400,000 keys", plain.withKeys(400_000).on(alone.checks)},
 			},
-			targets: []target{{weirName, rate, redisName, 1}},
+			targets: []target{{"new keys in 64 MiB", rate, "400,000 keys", 0.4}},
 		},
+		strictRow(),
 		{
 			name: "hot-key", title: "Embedded, 3 nodes, one key",
 			contestants: []contestant{
@@ -84,9 +85,10 @@ func targetRows() []row {
 			name: "batch", title: "Go client, 3 nodes, batches of 100",
 			contestants: []contestant{
 				{weirName, plain.on(threeServers.batches(100, false))},
+				{redisName, plain.on(wideRedis.pipelines(100))},
 				{gubernatorName, plain.on(gubernator{nodes: 3}.batches(100))},
 			},
-			targets: []target{{weirName, rate, gubernatorName, 15}},
+			targets: []target{{weirName, rate, redisName, 1.5}, {weirName, rate, gubernatorName, 15}},
 		},
 		{
 			name: "memory", title: "Embedded alone, 1,000,000 keys, each in a process of its own", long: true, slow: true,
@@ -104,6 +106,33 @@ func targetRows() []row {
 				{"leave", duration, "", 5}, {"leave", p99, "", 0.020},
 			},
 		},
+	}
+}
+
+// clientRow has the Go client on one node, which must reach so many times Redis's rate.
+func clientRow(callers int, times float64) row {
+	w, tail := plain.withCallers(callers), target{weirName, p99, redisName, 1}
+	if callers == 1 {
+		tail.bound = 0
+	}
+	return row{
+		name: fmt.Sprint("callers-", callers), title: fmt.Sprint("Go client, 1 node, ", english.Plural(callers, "caller", "")),
+		contestants: []contestant{{redisName, w.on(wideRedis.checks)}, {weirName, w.on(oneServer.checks)}, {"empty calls", w.on(oneServer.pings)}},
+		targets:     []target{{weirName, rate, redisName, times}, tail, {weirName, rate, "empty calls", 0}},
+	}
+}
+
+func strictRow() row {
+	const waiting = redisName + " with WAIT"
+	fresh, rival := plain.withFreshKeys(), redis{strictLimit, strictPeriod}
+	return row{
+		name: "strict", title: "Go client, 3 nodes, 5 per 15 minutes, strict, a new key for each check",
+		contestants: []contestant{
+			{weirName, fresh.on(servers{nodes: 3, policies: strict}.checks)},
+			{waiting, fresh.on(rival.replicated)},
+			{redisName, fresh.on(rival.checks)},
+		},
+		targets: []target{{weirName, rate, waiting, 2}, {weirName, rate, redisName, 0}},
 	}
 }
 
@@ -156,8 +185,8 @@ func httpRow() row {
 			{gubernatorName, plain.on(overHTTP(gubernator{nodes: 1}.host, gubernatorHTTP))},
 		},
 		targets: []target{
-			{"check", rate, "empty JSON", 0.85}, {"check", rate, gubernatorName, 3},
-			{"forward-auth", rate, "empty JSON", 0.85}, {"forward-auth", rate, gubernatorName, 3},
+			{"check", rate, "empty JSON", 1.3}, {"check", rate, gubernatorName, 3},
+			{"forward-auth", rate, "empty JSON", 1.3}, {"forward-auth", rate, gubernatorName, 3},
 		},
 	}
 }

@@ -22,6 +22,7 @@ type stage struct {
 	// hasWeir says that Weir is on the stage, in the driver or as weirServers.
 	hasWeir     bool
 	weirServers []*process
+	processes   []*process // all that were started
 	// checks look, after the round, for faults that no reply shows.
 	checks []func() error
 	stops  []func()

@@ -22,6 +22,8 @@ const (
 	heap        metric = "heap bytes a key"
 	resident    metric = "resident bytes a key"
 	duration    metric = "time"
+	serverCPU   metric = "server CPU a check"
+	callerCPU   metric = "caller CPU a check"
 )
 
 func (m metric) format(v float64) string {

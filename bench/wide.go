@@ -1,19 +1,13 @@
 package main
 
-import "fmt"
-
 // wideRows are inputs that Weir was not tuned to, each against its plain counterpart.
 func wideRows() []row {
 	vastTrio := embedded{nodes: 3, policies: vast}
 	return []row{
-		callersRow(),
 		pair("skewed", "Embedded, 3 nodes",
 			contestant{"Zipf 1.1", plain.withSkew().on(vastTrio.checks)}, contestant{"even", plain.on(vastTrio.checks)}),
 		pair("long-keys", "Embedded, 3 nodes",
 			contestant{"200 bytes", plain.withWidth(200).on(embeddedTrio.checks)}, contestant{"16 bytes", plain.on(embeddedTrio.checks)}),
-		pair("churn", "Embedded alone; 64 MiB holds about 400,000 keys",
-			contestant{"new keys in 64 MiB", plain.withFreshKeys().on(embedded{nodes: 1, policies: wide, budget: 64 << 20}.churn)},
-			contestant{"400,000 keys", plain.withKeys(400_000).on(alone.checks)}),
 		hugeRow("keys-10m", "Embedded alone", plain, rate),
 		hugeRow("tail-10m", "Embedded alone, 20,000 checks a second while the collector runs", plain.withPace(20_000).withCollector(), p99, p999),
 		pair("long-log", "Embedded, 3 nodes, charges to one key at its limit of 1,000,000",
@@ -40,20 +34,6 @@ func pair(name, title string, unusual, usual contestant) row {
 		name: name, title: title, contestants: []contestant{unusual, usual},
 		targets: []target{{of: unusual.name, metric: rate, rival: usual.name}},
 	}
-}
-
-func callersRow() row {
-	r := row{name: "callers", title: "Go client, 1 node, by the number of callers"}
-	name := func(who string, callers int) string { return fmt.Sprintf("%s, %d", who, callers) }
-	for _, n := range []int{1, plain.callers, 1024} {
-		w := plain.withCallers(n)
-		r.contestants = append(r.contestants, contestant{name(weirName, n), w.on(oneServer.checks)}, contestant{name(redisName, n), w.on(wideRedis)})
-		r.targets = append(r.targets, target{of: name(weirName, n), metric: rate, rival: name(redisName, n)})
-		if n != plain.callers {
-			r.targets = append(r.targets, target{of: name(weirName, n), metric: rate, rival: name(weirName, plain.callers)})
-		}
-	}
-	return r
 }
 
 func hugeRow(name, title string, w workload, metrics ...metric) row {
