@@ -49,7 +49,7 @@ func FuzzReader(f *testing.F) {
 			if errors.Is(err, os.ErrDeadlineExceeded) {
 				continue
 			}
-			length, want := int64(limit), error(io.EOF)
+			length, want := int64(limit), io.EOF
 			if len(data) >= headerBytes {
 				length = headerBytes + int64(binary.BigEndian.Uint32(data))
 			}
