@@ -6,12 +6,14 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"net/netip"
 	"os"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/weir/weir/internal/test/proctest"
+	"github.com/weir/weir/policy"
 )
 
 func imageEnv(t *testing.T) []string { return captures(`^ENV (.*)`, read(t, "docker/Dockerfile")) }
@@ -40,8 +42,20 @@ type composeService struct {
 func TestCompose(t *testing.T) {
 	t.Parallel()
 	dotEnv := []string{"WEIR_SECRET=" + credentials["secret"], "WEIR_API_TOKEN=" + credentials["api-token"], "WEIR_ADMIN_TOKEN=" + credentials["admin-token"]}
-	var file struct{ Services map[string]composeService }
+	var file struct {
+		Services map[string]composeService
+		Networks map[string]struct {
+			IPAM struct {
+				Config []struct{ Gateway netip.Addr }
+			}
+		}
+	}
 	must(t, json.Unmarshal([]byte(tool(t, dotEnv, "docker-compose", "-f", "../docker/compose.yaml", "config", "--format=json")), &file))
+	policies, err := policy.Load("../docker/config/policies.yaml")
+	must(t, err)
+	if subnets := file.Networks["default"].IPAM.Config; len(subnets) != 1 || !policies.Routes().Trusts(subnets[0].Gateway) {
+		t.Errorf("a proxy on the host, which comes from the gateway of %v, is not trusted", subnets)
+	}
 
 	nodes, seeds := processes(t, len(file.Services))
 	var names, dataDirs []string

@@ -36,6 +36,13 @@ services:
     ports: ["127.0.0.1:7270:7070", "127.0.0.1:7271:7071"]
     volumes: ["./config:/etc/weir:ro", "data-3:/data"]
 
+# A proxy on the host reaches the nodes from this gateway's address, which
+# config/policies.yaml trusts. If the subnet is taken, change both files.
+networks:
+  default:
+    ipam:
+      config: [{subnet: 172.16.70.0/24, gateway: 172.16.70.1}]
+
 volumes:
   data-1:
   data-2:

@@ -57,6 +57,7 @@ func TestGateways(t *testing.T) {
 			t.Run("passes what no route limits", s.passesTheRest)
 			t.Run("describes the request", s.describesTheRequest)
 			t.Run("lets nothing forged escape", s.ignoresForgeries)
+			t.Run("lets no odd request pass for an outage", s.survivesOddRequests)
 			t.Run("tells the application's failure from Weir's", s.appFails)
 			t.Run("survives a node", s.survivesANode)
 			t.Run("passes on a 503", s.passesOnUnavailable)
@@ -70,7 +71,7 @@ func TestFailingClosed(t *testing.T) {
 	for _, p := range proxies {
 		t.Run(p.name, func(t *testing.T) {
 			testkit.Tool(t, p.name)
-			p.failClosed = true
+			p.edit = p.closed
 			s := startSite(t, p)
 			s.stopServers(t)
 			if r := s.send("GET /about", ""); r.status < http.StatusInternalServerError {
@@ -86,19 +87,31 @@ func (s *site) stopServers(t *testing.T) {
 	}
 }
 
+// ServeHTTP is the application.
+func (s *site) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	body, _ := io.ReadAll(r.Body)
+	if origin := r.Header.Get("Origin"); origin != "" {
+		w.Header().Set("Access-Control-Allow-Origin", origin)
+		w.Header().Set("Access-Control-Allow-Credentials", "true")
+		w.Header().Set("Access-Control-Allow-Headers", "X-API-Key")
+	}
+	switch r.URL.Path {
+	case "/forbidden":
+		w.WriteHeader(http.StatusForbidden)
+	case "/whoami":
+		if w.Header().Set("X-User", r.Header.Get("Cookie")); r.Header.Get("Cookie") == "" {
+			w.WriteHeader(http.StatusUnauthorized)
+		}
+	case "/api/crash":
+		s.crashes.Add(1)
+		panic(http.ErrAbortHandler)
+	}
+	fmt.Fprintf(w, "app: %s %s %s%s%s", r.Method, r.RequestURI, r.Header.Get("X-Tier"), r.Header.Get("X-User"), body)
+}
+
 func startSite(t *testing.T, p proxy) *site {
 	s := &site{nodes: nodetest.Cluster(t, 3, policies, nil)}
-	app := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		body, _ := io.ReadAll(r.Body)
-		switch r.URL.Path {
-		case "/forbidden":
-			w.WriteHeader(http.StatusForbidden)
-		case "/api/crash":
-			s.crashes.Add(1)
-			panic(http.ErrAbortHandler)
-		}
-		fmt.Fprintf(w, "app: %s %s %s%s", r.Method, r.RequestURI, r.Header.Get("X-Tier"), body)
-	}))
+	app := httptest.NewServer(s)
 	t.Cleanup(app.Close)
 	var addresses []string
 	for _, n := range s.nodes {
@@ -122,6 +135,8 @@ type reply struct {
 	body   string
 }
 
+const chunked = "Transfer-Encoding: chunked"
+
 // send writes a request by hand, so that no client tidies it. It comes from
 // 127.0.0.1, as the proxy does, and so is trusted if the proxy lets it be.
 func (s *site) send(line, body string, headers ...string) reply {
@@ -131,9 +146,15 @@ func (s *site) send(line, body string, headers ...string) reply {
 	}
 	defer conn.Close()
 	_ = conn.SetDeadline(time.Now().Add(30 * time.Second))
-	headers = append(headers, "Host: shop.example", "Content-Length: "+strconv.Itoa(len(body)))
+	if headers = append(headers, "Host: shop.example"); !slices.Contains(headers, chunked) {
+		headers = append(headers, "Content-Length: "+strconv.Itoa(len(body)))
+	}
 	fmt.Fprintf(conn, "%s HTTP/1.1\r\n%s\r\n\r\n%s", line, strings.Join(headers, "\r\n"), body)
-	res, err := http.ReadResponse(bufio.NewReader(conn), nil)
+	answers := bufio.NewReader(conn)
+	res, err := http.ReadResponse(answers, nil)
+	if err == nil && res.StatusCode == http.StatusContinue {
+		res, err = http.ReadResponse(answers, nil) //nolint:bodyclose // It has no body.
+	}
 	if err != nil {
 		return reply{body: err.Error()}
 	}
@@ -212,7 +233,7 @@ func (s *site) ignoresForgeries(t *testing.T) {
 		}
 	}
 	for _, header := range []string{
-		"X-Forwarded-For: 192.0.2.9", "X-Forwarded-Uri: /about", "X-Forwarded-Method: GET",
+		"X-Forwarded-For: 192.0.2.9", "X-Forwarded-Uri: /about", "X-Forwarded-Method: GET", "X-Original-URL: http://a/about", "X-Original-Method: GET",
 		"Connection: X-Forwarded-Uri, X-Forwarded-For, X-Forwarded-Method", "Connection: Upgrade\r\nUpgrade: websocket",
 	} {
 		if r := s.send("POST /login", "", header); r.status != http.StatusTooManyRequests {
@@ -225,6 +246,51 @@ func (s *site) ignoresForgeries(t *testing.T) {
 			if r.status == http.StatusOK {
 				t.Errorf("a request of %d bytes passed", size)
 			}
+		}
+	}
+}
+
+// Each of these is refused or limited. It must not take the path of failing open,
+// nor get a node marked as down, which would open that path to the next visitor.
+func (s *site) survivesOddRequests(t *testing.T) {
+	const body = "1\r\na\r\n0\r\n\r\n"
+	type request struct{ line, body, headers string }
+	requests := []request{
+		{"POST /login", body, chunked + "|Trailer: a b"},
+		{"POST /login", body, chunked + "|Trailer: dial tcp a"},
+		{"POST /login", body, chunked + "|Trailer: X-Sum, \x80"},
+		{"POST /login", "1\r\na\r\n0\r\nX-Sum: 1\r\n\r\n", chunked + "|Trailer: X-Sum|TE: trailers"},
+		{"POST /login", "no chunk\r\n", chunked},
+		{"POST /login", "a", "Expect: 100-continue"},
+		{"POST /login", "", "Expect: more"},
+		{"POST /login", "", "Connection: Upgrade|Upgrade: \x80"},
+		{"POST /login", "", "Connection: Upgrade, HTTP2-Settings|Upgrade: h2c|HTTP2-Settings: AA"},
+		{"POST /login", "", "Connection: close|TE: gzip"},
+		{"POST /login", "", "X-Odd: a\x01b\x7f"},
+		{"POST /login", "", "X Odd: a"},
+		{"POST /login", "", "X-Odd : a"},
+		{"POST /login", "", "X-Odd: a| b"},
+		{"POST /login", "", "Origin: " + strings.Repeat("o", 7000)},
+		{"POST /login", "", strings.Repeat("A: b|", 900) + "A: b"},
+		{"POST /login?" + strings.Repeat("q", 8000), "", "X-Odd: a"},
+		{"POST /login;" + strings.Repeat("\xff", 19_000), "", "X-Odd: a"},
+		{"POST /login?%zz;\x80{uri}", "", "Accept-Encoding: gzip|Range: bytes=0-0"},
+		{"POST /login?\x7f", "", "X-Odd: a"},
+		{"POST http://shop.example:1:2/login", "", "X-Odd: a"},
+	}
+	// The question is a little larger than the request, which may only just fit.
+	for i := range 20 {
+		requests = append(requests, request{"POST /login", "", strings.Repeat("A: b|", 85+i) + "A: b"},
+			request{"POST /login?" + strings.Repeat("q", 7000), "", "Cookie: " + strings.Repeat("c", 500+100*i)})
+	}
+	for _, odd := range requests {
+		for range len(s.nodes) {
+			if r := s.send(odd.line, odd.body, strings.Split(odd.headers, "|")...); r.status == http.StatusOK {
+				t.Errorf("%.80q passed: %+v", odd, r)
+			}
+		}
+		if r := s.send("POST /login", ""); r.status != http.StatusTooManyRequests {
+			t.Fatalf("after %.80q: %+v", odd, r)
 		}
 	}
 }

@@ -22,13 +22,14 @@ type proxy struct {
 	// extra holds the files that a system would have around the shipped ones.
 	extra map[string]string
 	// closed is the edit that the docs give for failing closed: a pattern and its replacement.
-	closed     [2]string
-	failClosed bool
+	closed [2]string
+	// edit is one to make, in the same form.
+	edit [2]string
 }
 
 var proxies = []proxy{
 	{name: "nginx", closed: [2]string{`error_page 502 504 = @weir_down;`, ""}, args: []string{"-p", ".", "-e", "stderr", "-c", "nginx.conf"}, extra: map[string]string{"nginx.conf": `
-daemon off; master_process off; pid nginx.pid; error_log stderr;
+user daemon daemon; daemon off; master_process off; pid nginx.pid; error_log stderr;
 events {}
 http {
     access_log off;
@@ -77,8 +78,8 @@ func (p proxy) copyFiles(t *testing.T, addresses *strings.Replacer) string {
 			return err
 		}
 		text := addresses.Replace(string(shipped))
-		if p.failClosed {
-			text = regexp.MustCompile(p.closed[0]).ReplaceAllString(text, p.closed[1])
+		if p.edit[0] != "" {
+			text = regexp.MustCompile(p.edit[0]).ReplaceAllString(text, p.edit[1])
 		}
 		if example := exampleAddress.FindString(text); example != "" {
 			return fmt.Errorf("%s still has the example address %q", path, example)

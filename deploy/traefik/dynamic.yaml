@@ -13,11 +13,12 @@ http:
       service: weir-or-allow
 
   middlewares:
-    # A visitor must not choose a tier. Set the header after this, if at all.
+    # A visitor must not choose a tier or an address. Set the tier after this, if at all.
     weir-tier:
       headers:
         customRequestHeaders:
           X-Tier: ""
+          Forwarded: ""
     # A denial goes to the visitor as it is. Otherwise these headers are put on
     # the request, and weir-headers moves them to the response.
     weir:

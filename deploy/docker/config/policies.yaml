@@ -2,3 +2,6 @@
 policies:
   default:
     limits: [{limit: 60, per: 1m}]
+
+# Where a proxy on the host connects from: the gateway in compose.yaml.
+trusted_proxies: [172.16.70.1]

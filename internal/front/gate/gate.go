@@ -58,12 +58,16 @@ func Deny(w http.ResponseWriter, r *http.Request, res *api.Result) {
 	Refuse(w, r, answer.Status(res), answer.Message(res))
 }
 
+// maxOrigin is room for the longest host name. An answer must stay small: nginx
+// takes one that overflows its buffer for the failure of a node.
+const maxOrigin = 300
+
 // AllowOrigin lets the page that made r read a denial, which holds no secret.
 // The application never sees the request, and so cannot. Without this the browser
 // would report a network error. It leaves alone what a CORS handler has set.
 func AllowOrigin(h http.Header, r *http.Request) {
 	origin := r.Header.Get("Origin")
-	if origin == "" {
+	if origin == "" || len(origin) > maxOrigin {
 		return
 	}
 	if h.Get("Access-Control-Allow-Origin") == "" {
