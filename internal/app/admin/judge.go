@@ -40,7 +40,7 @@ func (s *Standing) Judge(peek *api.Result, usage []algo.Inspection) {
 		return
 	case s.Override != nil:
 		s.State, causes = Blocked, append([]string{"an override denies every check"}, causes...)
-		if commands = append(commands, s.command("override lift")); len(causes) == 1 {
+		if commands = append(commands, s.command(s.Override.Key, "override lift")); len(causes) == 1 {
 			s.Until = s.Override.Until
 		}
 	case peek.Reason == api.Unavailable:
@@ -55,7 +55,7 @@ func (s *Standing) Judge(peek *api.Result, usage []algo.Inspection) {
 		return
 	}
 	if len(resets) > 0 && !hopeless {
-		commands = append(commands, s.command("reset", resets...))
+		commands = append(commands, s.command(s.Key, "reset", resets...))
 	}
 	s.Unblock = strings.Join(commands, " && ")
 }
@@ -79,13 +79,13 @@ func limitUsage(l *api.LimitResult, usage []algo.Inspection) LimitUsage {
 	return u
 }
 
-// command returns a weir command on this key. A key that cannot be typed goes
-// by its digest.
-func (s *Standing) command(name string, flags ...string) string {
-	key := Quote(s.Key)
+// command returns a weir command on this key, or on the range that covers it. A
+// key that cannot be typed goes by its digest.
+func (s *Standing) command(on, name string, flags ...string) string {
+	key := Quote(on)
 	if !printable(s.Key) {
 		key = s.Digest
-	} else if strings.HasPrefix(s.Key, "-") {
+	} else if strings.HasPrefix(on, "-") {
 		key = "-- " + key
 	}
 	return strings.Join(slices.Concat([]string{"weir", name, "--policy=" + Quote(s.Policy)}, flags, []string{key}), " ")

@@ -74,8 +74,8 @@ func (cmd *liftOverrideCommand) Run(c *console) error {
 	if err != nil {
 		return err
 	}
-	if keys = slices.DeleteFunc(keys, func(s admin.Standing) bool { return s.Override == nil }); len(keys) == 0 {
-		return verdict{exitNotFound, "this key has no override"}
+	if keys = slices.DeleteFunc(keys, func(s admin.Standing) bool { return s.Override == nil || s.Override.Key != s.Key }); len(keys) == 0 {
+		return verdict{exitNotFound, `this key has no override of its own; "weir inspect" shows any range that covers it`}
 	}
 	return override(c, &cmd.remote, cmd.format, keys, admin.OverrideRequest{Action: admin.Lift})
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/weir/weir/api"
 	"github.com/weir/weir/internal/app/admin"
 	"github.com/weir/weir/internal/app/observe"
+	"github.com/weir/weir/internal/core/address"
 	"github.com/weir/weir/internal/core/request"
 	"github.com/weir/weir/policy"
 )
@@ -50,6 +51,23 @@ func (fs *findings) at(policy, key string, match admin.Match) *finding {
 	fs.counts[match]++
 	fs.byKey[id] = &finding{Policy: []byte(policy), Key: []byte(key), Match: match}
 	return fs.byKey[id]
+}
+
+// spreadRangeOverrides gives each address that has no override of its own that
+// of the narrowest range which covers it.
+func (fs *findings) spreadRangeOverrides() {
+	ranges := map[string]*address.Table[*admin.Override]{}
+	for _, f := range fs.byKey {
+		if prefix, ok := address.Parse(string(f.Key)); ok && f.Override != nil {
+			ranges[f.Override.Policy] = cmp.Or(ranges[f.Override.Policy], new(address.Table[*admin.Override]))
+			ranges[f.Override.Policy].Insert(prefix, f.Override)
+		}
+	}
+	for _, f := range fs.byKey {
+		if prefix, ok := address.Parse(string(f.Key)); ok && ranges[string(f.Policy)] != nil {
+			_, f.Override, _ = ranges[string(f.Policy)].Lookup(prefix)
+		}
+	}
 }
 
 func newFindings() *findings { return &findings{byKey: map[[2]string]*finding{}} }
@@ -100,6 +118,7 @@ func (n *Node) Inspect(ctx context.Context, q admin.Query) (in admin.Inspection,
 			}
 		}
 	})
+	all.spreadRangeOverrides()
 	for _, f := range all.byKey {
 		s, err := n.judge(ctx, f, q.Cost)
 		if err != nil {
