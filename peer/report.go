@@ -1,8 +1,12 @@
 package peer
 
 import (
+	"maps"
+	"slices"
+
 	"github.com/weir/weir/cluster"
 	"github.com/weir/weir/internal/core/custody"
+	"github.com/weir/weir/internal/core/store"
 	pb "github.com/weir/weir/proto/weir/peer/v2"
 )
 
@@ -24,7 +28,21 @@ type Report struct {
 	Departed []Departure
 	// Policies is the fingerprint of the node's policies.
 	Policies string
+	// Ranges has those of the partitions that the node holds.
+	Ranges Ranges
 }
+
+// Range is an override on a range of addresses.
+type Range struct {
+	Policy, Key string
+	store.Override
+}
+
+// Ranges lists them by partition.
+type Ranges map[int][]Range
+
+// Equal reports whether both have the same, in the same order.
+func (r Ranges) Equal(o Ranges) bool { return maps.EqualFunc(r, o, slices.Equal) }
 
 // Departure is a node's last boot.
 type Departure struct {
@@ -51,7 +69,8 @@ func decodeMember(m *pb.Member) cluster.Member {
 	}
 }
 
-func encodeReport(r *Report) *pb.Report {
+// encodeReport is given the last report on the stream, or nil; so is decodeReport.
+func encodeReport(r, last *Report) *pb.Report {
 	c := r.Custody
 	m := &pb.Report{
 		Version: r.Version, Policies: r.Policies, Phase: uint32(c.Phase), Room: uint32(c.Room), Restarted: c.Restarted,
@@ -62,6 +81,13 @@ func encodeReport(r *Report) *pb.Report {
 	}
 	for _, d := range r.Departed {
 		m.Departed = append(m.Departed, d.Node, d.Boot)
+	}
+	if m.SameRanges = last != nil && last.Ranges.Equal(r.Ranges); !m.SameRanges {
+		for index, ranges := range r.Ranges {
+			for _, o := range ranges {
+				m.Ranges = append(m.Ranges, &pb.Range{Partition: uint32(index), Policy: []byte(o.Policy), Key: o.Key, Override: &pb.Override{Allow: o.Allow, Until: o.Until}})
+			}
+		}
 	}
 	parts := make([]pb.Part, len(c.Parts))
 	for i, p := range c.Parts {
@@ -74,12 +100,19 @@ func encodeReport(r *Report) *pb.Report {
 	return m
 }
 
-func decodeReport(m *pb.Report) (*Report, error) {
+func decodeReport(m *pb.Report, last *Report) (*Report, error) {
 	if m.Phase > uint32(custody.Leaving) || m.Room > uint32(custody.RoomForBackups) || len(m.Departed)%2 != 0 {
 		return nil, errMalformed
 	}
 	c := &custody.Report{Phase: custody.Phase(m.Phase), Room: custody.Room(m.Room), Restarted: m.Restarted, Ring: m.Ring, Parts: make([]custody.Part, len(m.Parts))}
-	r := &Report{Version: m.Version, Custody: c, Policies: m.Policies}
+	r := &Report{Version: m.Version, Custody: c, Policies: m.Policies, Ranges: make(Ranges)}
+	for _, o := range m.Ranges {
+		index := int(o.Partition)
+		r.Ranges[index] = append(r.Ranges[index], Range{string(o.Policy), o.Key, store.Override{Allow: o.Override.GetAllow(), Until: o.Override.GetUntil()}})
+	}
+	if m.SameRanges && last != nil {
+		r.Ranges = last.Ranges
+	}
 	for _, id := range m.Hears {
 		c.Hears = append(c.Hears, custody.ID(id))
 	}

@@ -43,7 +43,7 @@ func nextReport(watch pb.Peer_WatchClient, have *Report) (*Report, error) {
 	case err != nil:
 		return nil, err
 	case pong.Report != nil:
-		return decodeReport(pong.Report)
+		return decodeReport(pong.Report, have)
 	case have == nil:
 		return nil, errMalformed
 	}
@@ -62,14 +62,15 @@ func (s *server) Watch(watch pb.Peer_WatchServer) error {
 	go readPings(watch, pings, failed)
 	timer := time.NewTimer(Beat)
 	defer timer.Stop()
-	for {
+	for sent := (*Report)(nil); ; {
 		var newer <-chan struct{}
 		var timeUp <-chan time.Time
 		report, replaced := s.Handler.Report()
 		if ping != nil && report.Version != ping.Have {
-			if ping, err = nil, watch.Send(&pb.Pong{Report: encodeReport(report)}); err != nil {
+			if err := watch.Send(&pb.Pong{Report: encodeReport(report, sent)}); err != nil {
 				return err
 			}
+			ping, sent = nil, report
 		} else if ping != nil {
 			timer.Reset(time.Duration(min(max(ping.Beats, 1), maxBeats)) * Beat)
 			newer, timeUp = replaced, timer.C

@@ -1,7 +1,6 @@
 package keeper_test
 
 import (
-	"fmt"
 	"math"
 	"testing"
 	"time"
@@ -13,7 +12,6 @@ import (
 	"github.com/weir/weir/internal/core/custody"
 	"github.com/weir/weir/internal/test/simnet"
 	pb "github.com/weir/weir/proto/weir/peer/v2"
-	"github.com/weir/weir/ring"
 )
 
 func TestEpochThatWouldWrapIsRefused(t *testing.T) {
@@ -61,17 +59,10 @@ func TestLocalUsageIsMergedOnlyOnce(t *testing.T) {
 	simulate(t, func(t *testing.T, network *simnet.Network) {
 		n, others := trio(t, network)
 		stuck := placed("n1", "n2")
-		key, neighbour := stuck["local"], api.Request{Policy: "local"}
-		for i := 1000; neighbour.Key == "" || ring.Hash("local", neighbour.Key)%partitions != ring.Hash("local", key.Key)%partitions; i++ {
-			neighbour.Key = fmt.Sprint(i)
-		}
+		key := stuck["local"]
 		overloaded := func(req api.Request) {
 			others[0].Pause()
-			filler := stuck["allow"]
-			filler.Peek = true
-			for range 20_000 {
-				_, _, _ = n.Begin(algo.Check, &filler)
-			}
+			fillQueue(n, stuck["allow"])
 			req.Cost = limit
 			if got := verdict(n.Check(t.Context(), req)); got != "allowed?" {
 				t.Fatal(got)
@@ -82,7 +73,7 @@ func TestLocalUsageIsMergedOnlyOnce(t *testing.T) {
 		overloaded(key)
 		must(n.Do(t.Context(), algo.Reset, &key))
 		time.Sleep(10 * time.Second)
-		overloaded(neighbour)
+		overloaded(neighbour(key))
 		if got := verdict(n.Check(t.Context(), key)); got != "allowed" {
 			t.Errorf("after its reset the key is %s", got)
 		}

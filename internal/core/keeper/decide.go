@@ -29,8 +29,12 @@ func (k *Keeper) decide(p *partition, op *peer.Op, answer *peer.Answer) (backed 
 		answer.Status = peer.Unreachable
 	default:
 		answer.Degraded = access != custody.Exact
-		if changed, wait := apply(&p.table, op, now, p.custody.Stamp(custody.Main), answer); changed {
+		if changed, wait := k.apply(&p.table, op, now, p.custody.Stamp(custody.Main), answer); changed {
 			backed = k.wrote(p, wait)
+		}
+		if op.Override != nil && Spreads(op.Key) {
+			p.rangesKnown = false
+			k.planner.due.raise()
 		}
 	}
 	p.table.Unlock()
@@ -45,10 +49,10 @@ func (k *Keeper) Local(op *peer.Op, answer *peer.Answer) {
 	p := k.partitionOf(op.Policy, op.Key)
 	p.table.Lock()
 	now := k.clock.now()
-	if !p.rulesOn(op, now, answer) {
+	if !k.rulesOn(p, op, now, answer) {
 		*answer = peer.Answer{}
 		p.with(custody.Fallback, func(t *store.Table) {
-			if changed, _ := apply(t, op, now, p.custody.Stamp(custody.Fallback), answer); changed {
+			if changed, _ := k.apply(t, op, now, p.custody.Stamp(custody.Fallback), answer); changed {
 				p.custody.Wrote(custody.Fallback, false)
 				k.planner.due.raise()
 			}
@@ -66,22 +70,22 @@ func (k *Keeper) Overridden(op *peer.Op, answer *peer.Answer) bool {
 	p.table.Lock()
 	defer p.table.Unlock()
 	now := k.clock.now()
-	if _, ok := p.table.Override(store.NewKey(op.Policy, op.Key), now.Wall); !ok {
+	if _, ok := k.override(&p.table, store.NewKey(op.Policy, op.Key), op, now); !ok {
 		return false
 	}
 	defer func() { answer.Degraded = true }()
-	return p.rulesOn(op, now, answer)
+	return k.rulesOn(p, op, now, answer)
 }
 
 // rulesOn peeks at the main replica, and reports whether that settles the answer.
-func (p *partition) rulesOn(op *peer.Op, now algo.Time, answer *peer.Answer) bool {
+func (k *Keeper) rulesOn(p *partition, op *peer.Op, now algo.Time, answer *peer.Answer) bool {
 	if !op.Call.Op.Traits().Decides {
 		return false
 	}
 	peek := *op
 	peek.Call.Op, *answer = algo.Peek, peer.Answer{}
-	apply(&p.table, &peek, now, version.Stamp{}, answer)
-	_, overridden := p.table.Override(store.NewKey(op.Policy, op.Key), now.Wall)
+	k.apply(&p.table, &peek, now, version.Stamp{}, answer)
+	_, overridden := k.override(&p.table, store.NewKey(op.Policy, op.Key), op, now)
 	return overridden || !answer.Allowed
 }
 
@@ -89,7 +93,7 @@ func (p *partition) rulesOn(op *peer.Op, now algo.Time, answer *peer.Answer) boo
 func (k *Keeper) Now() int64 { return k.clock.now().Wall }
 
 // apply runs an operation on a locked table.
-func apply(table *store.Table, op *peer.Op, now algo.Time, stamp version.Stamp, answer *peer.Answer) (changed, wait bool) {
+func (k *Keeper) apply(table *store.Table, op *peer.Op, now algo.Time, stamp version.Stamp, answer *peer.Answer) (changed, wait bool) {
 	key := store.NewKey(op.Policy, op.Key)
 	answer.At = now.Wall
 	if op.Override != nil {
@@ -101,7 +105,7 @@ func apply(table *store.Table, op *peer.Op, now algo.Time, stamp version.Stamp, 
 	if op.Detail {
 		answer.Each = make([]algo.Standing, op.Call.Limits.Len())
 	}
-	if o, ok := table.Override(key, now.Wall); ok && op.Call.Op.Traits().Decides {
+	if o, ok := k.override(table, key, op, now); ok && op.Call.Op.Traits().Decides {
 		overridden(table, key, op.Call, o, now, answer)
 		return false, false
 	}
@@ -109,6 +113,14 @@ func apply(table *store.Table, op *peer.Op, now algo.Time, stamp version.Stamp, 
 	answer.Charged = op.Call.Op == algo.Check && answer.Allowed
 	answer.Degraded = answer.Degraded || outcome.Doubtful
 	return answer.Changed, outcome.Wait
+}
+
+// override returns a key's own, or else that of the narrowest range that has it.
+func (k *Keeper) override(table *store.Table, key *store.Key, op *peer.Op, now algo.Time) (store.Override, bool) {
+	if o, ok := table.Override(key, now.Wall); ok {
+		return o, true
+	}
+	return k.ranges.Load().cover(op.Policy, op.Key, now.Wall)
 }
 
 // overridden answers a check as an override dictates, with the key's figures

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -42,15 +43,40 @@ func simulate(t *testing.T, test func(*testing.T, *simnet.Network)) {
 
 func ip(i int) string { return fmt.Sprint("127.0.0.", i+1) }
 
-// trio starts the nodes n0, n1 and n2, and returns the first with the others' hosts.
-func trio(t *testing.T, network *simnet.Network) (*node.Node, []*simnet.Host) {
+// simulated starts the nodes n0, n1 and so on, and returns them with their hosts.
+func simulated(t *testing.T, network *simnet.Network, size int, configure func(int, *node.Config, *node.Environment)) ([]*node.Node, []*simnet.Host) {
 	var hosts []*simnet.Host
-	nodes := nodetest.ClusterIn(t, 3, policies, func(i int, c *node.Config, env *node.Environment) {
+	nodes := nodetest.ClusterIn(t, size, policies, func(i int, c *node.Config, env *node.Environment) {
 		hosts = append(hosts, network.Host(ip(i)))
 		c.Gossip, c.Secret, c.Recovery = ip(i)+":7072", "", recovery
-		*env = node.Environment{Host: hosts[i], Partitions: partitions}
+		if *env = (node.Environment{Host: hosts[i], Partitions: partitions}); configure != nil {
+			configure(i, c, env)
+		}
 	})
+	return nodes, hosts
+}
+
+// trio starts three nodes, and returns the first with the others' hosts.
+func trio(t *testing.T, network *simnet.Network) (*node.Node, []*simnet.Host) {
+	nodes, hosts := simulated(t, network, 3, nil)
 	return nodes[0], hosts[1:]
+}
+
+// neighbour returns a request for the next key in the same partition.
+func neighbour(req api.Request) api.Request {
+	partition := ring.Hash(req.Policy, req.Key) % partitions
+	for i := must(strconv.Atoi(req.Key)) + 1; ; i++ {
+		if req.Key = strconv.Itoa(i); ring.Hash(req.Policy, req.Key)%partitions == partition {
+			return req
+		}
+	}
+}
+
+// fillQueue fills the queue to a key's holder, which must be paused.
+func fillQueue(n *node.Node, filler api.Request) {
+	for range 20_000 {
+		_, _, _ = n.Begin(algo.Peek, &filler)
+	}
 }
 
 // placed returns, for each failure mode, a request whose key has this owner and backup.

@@ -56,8 +56,9 @@ type Keeper struct {
 	world    atomic.Pointer[world]
 	outboxes atomic.Pointer[map[custody.ID]*outbox]
 	report   atomic.Pointer[published]
-	policies atomic.Pointer[string] // their fingerprint
-	lacking  atomic.Uint64          // the peer.Features that some member lacks
+	ranges   atomic.Pointer[rangeTable] // nil if there are none
+	policies atomic.Pointer[string]     // their fingerprint
+	lacking  atomic.Uint64              // the peer.Features that some member lacks
 	ticks    atomic.Int64
 	news     atomic.Pointer[chan struct{}] // closed at each tick and each plan
 	relays   atomic.Int64                  // the operations being passed on for others
@@ -113,7 +114,7 @@ func newKeeper(cfg Config, answer Answerer) *Keeper {
 		clock:      newClock(cfg.Wall),
 		store:      store.New(cfg.Memory),
 		partitions: make([]partition, cfg.Partitions),
-		planner:    planner{due: newSignal(), callTicks: callTicks},
+		planner:    planner{due: newSignal(), callTicks: callTicks, ranges: make(peer.Ranges)},
 		saver:      saver{due: newSignal()},
 		ready:      make(chan struct{}),
 		refused:    make(chan error, 1),
@@ -181,7 +182,8 @@ func (k *Keeper) tick() {
 		k.roster.Busy()
 	}
 	k.roster.Tick(tick)
-	if !w.Settled || w.Incomplete > 0 || w.Isolated || tick%idlePlanTicks == 0 || k.measure(w) != w.memory {
+	if !w.Settled || w.Incomplete > 0 || w.Isolated || tick%idlePlanTicks == 0 ||
+		k.measure(w) != w.memory || k.rangesExpired(k.Now()) {
 		k.planner.due.raise()
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"github.com/weir/weir/algo"
 	"github.com/weir/weir/internal/core/custody"
 	"github.com/weir/weir/internal/core/store"
+	"github.com/weir/weir/peer"
 	"github.com/weir/weir/ring"
 )
 
@@ -17,7 +18,10 @@ type partition struct {
 	// sent for those that wait for the one that is out. Either may be nil.
 	queued, sent *arrival
 	index        int
-	fallback     store.Table
+	// ranges are the table's overrides on ranges, while rangesKnown is set.
+	ranges      []peer.Range
+	rangesKnown bool
+	fallback    store.Table
 }
 
 func (k *Keeper) partitionOf(policy, key string) *partition {
@@ -43,6 +47,7 @@ func (k *Keeper) carryOut(p *partition, fx *custody.Effects, staged *store.Table
 			p.with(custody.Slot(slot), (*store.Table).Clear)
 		}
 	}
+	p.rangesKnown = p.rangesKnown && fx.Apply == 0 && !fx.Clear[custody.Main]
 	switch fx.Apply {
 	case custody.Replace:
 		p.table.Replace(staged)

@@ -36,6 +36,7 @@ type planner struct {
 	node      *custody.Node
 	ring      *ring.Ring
 	members   *membership.Snapshot // of the round that is running
+	ranges    peer.Ranges          // of the whole cluster
 	callTicks int64
 }
 
@@ -81,12 +82,15 @@ func (k *Keeper) plan() {
 	before := k.counts.moves()
 	k.memory.taken.Store(0) // the round counts those partitions too
 
-	round := pl.node.Begin(tick, w.members.Members, w.memory)
+	round, ranges := pl.node.Begin(tick, w.members.Members, w.memory), make(peer.Ranges)
 	for i := range k.partitions {
 		p := &k.partitions[i]
 		p.table.Lock()
 		fx, to := p.custody.Observe(round, p.table.Protected())
 		k.carryOut(p, &fx, nil)
+		if held := k.heldRanges(p); len(held) > 0 {
+			ranges[i] = held
+		}
 		p.table.Unlock()
 		if to != 0 {
 			outboxes[to].due[custody.Bulk].add(i)
@@ -101,7 +105,8 @@ func (k *Keeper) plan() {
 
 	k.lacking.Store(uint64(lacking(w.members)))
 	k.world.Store(w)
-	k.publish(report, w.members.Departed)
+	k.publish(report, w.members.Departed, ranges)
+	k.gatherRanges(w, ranges)
 	if w.Ready && !old.Ready {
 		close(k.ready)
 	}
@@ -147,10 +152,12 @@ type published struct {
 	newer  chan struct{}
 }
 
-func (k *Keeper) publish(report *custody.Report, departed []peer.Departure) {
-	old, policies := k.report.Load(), *k.policies.Load()
-	if was := old.report; was.Custody != report || was.Policies != policies || !slices.Equal(was.Departed, departed) {
-		k.report.Store(&published{&peer.Report{Version: was.Version + 1, Custody: report, Departed: departed, Policies: policies}, make(chan struct{})})
+func (k *Keeper) publish(report *custody.Report, departed []peer.Departure, ranges peer.Ranges) {
+	old := k.report.Load()
+	was := old.report
+	next := &peer.Report{Version: was.Version + 1, Custody: report, Departed: departed, Policies: *k.policies.Load(), Ranges: ranges}
+	if was.Custody != report || was.Policies != next.Policies || !slices.Equal(was.Departed, departed) || !was.Ranges.Equal(ranges) {
+		k.report.Store(&published{next, make(chan struct{})})
 		close(old.newer)
 	}
 }

@@ -41,6 +41,11 @@ func (n *Node) override(ctx context.Context, op *peer.Op) error {
 			return err
 		}
 	}
+	if task.Answer.Status == peer.Done && keeper.Spreads(op.Key) {
+		// A member that is too slow or out of reach gets it with the holder's report.
+		r := peer.Range{Policy: op.Policy, Key: op.Key, Override: *op.Override}
+		askAll(ctx, n, question{Kind: askRange, Range: r}, askTimeout, func(string, *bool) {})
+	}
 	return failure(task.Answer.Status)
 }
 

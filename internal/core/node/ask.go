@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/internal/app/admin"
+	"github.com/weir/weir/peer"
 )
 
 // How long a member has to answer, and to look at all of its keys.
@@ -20,6 +21,7 @@ const (
 type question struct {
 	Kind  string      `json:"kind"`
 	Query admin.Query `json:"query"`
+	Range peer.Range  `json:"range,omitzero"`
 }
 
 const (
@@ -27,6 +29,7 @@ const (
 	askTop       = "top"
 	askOverrides = "overrides"
 	askKey       = "key"
+	askRange     = "range"
 	askForget    = "forget"
 )
 
@@ -51,6 +54,8 @@ func (n *Node) answer(text []byte) ([]byte, error) {
 		return json.Marshal(n.ownTop(q.Query.Policy))
 	case askOverrides:
 		return json.Marshal(n.ownOverrides(q.Query.Policy))
+	case askRange:
+		return json.Marshal(n.keeper.AwaitRange(q.Range))
 	case askForget:
 		return json.Marshal(n.keeper.Forget(q.Query.Key))
 	case askKey:

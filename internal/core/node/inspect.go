@@ -108,7 +108,7 @@ func (n *Node) Inspect(ctx context.Context, q admin.Query) (in admin.Inspection,
 		return in, request.Invalid("admissions", "%d is out of range; give 0 to %d", q.Admissions, admin.MaxAdmissions)
 	}
 	all := newFindings()
-	in.Silent = askAll(ctx, n, question{askKey, q}, scanTimeout, func(from string, reply *findings) {
+	in.Silent = askAll(ctx, n, question{Kind: askKey, Query: q}, scanTimeout, func(from string, reply *findings) {
 		all.Truncated = all.Truncated || reply.Truncated
 		for _, f := range reply.List {
 			sum := all.at(string(f.Policy), string(f.Key), f.Match)

@@ -78,7 +78,7 @@ func (c *Cluster) problems() (all []string) {
 // Forget tells the cluster to stop waiting for a missing member.
 func (n *Node) Forget(ctx context.Context, name string) error {
 	found := false
-	askAll(ctx, n, question{askForget, admin.Query{Key: name}}, askTimeout, func(_ string, missed *bool) { found = found || *missed })
+	askAll(ctx, n, question{Kind: askForget, Query: admin.Query{Key: name}}, askTimeout, func(_ string, missed *bool) { found = found || *missed })
 	if !found {
 		return fmt.Errorf("%w: name: no member called %.80q is missing; \"weir status\" names those that are", api.ErrInvalid, name)
 	}
@@ -89,7 +89,7 @@ func (n *Node) Forget(ctx context.Context, name string) error {
 // Top returns the keys that the cluster has denied most, under one policy or,
 // if that is empty, under any.
 func (n *Node) Top(ctx context.Context, policy string, most int) (top admin.Top) {
-	top.Silent = askAll(ctx, n, question{askTop, admin.Query{Policy: policy}}, askTimeout, func(_ string, r *admin.Top) {
+	top.Silent = askAll(ctx, n, question{Kind: askTop, Query: admin.Query{Policy: policy}}, askTimeout, func(_ string, r *admin.Top) {
 		top.Keys, top.Truncated = append(top.Keys, r.Keys...), top.Truncated || r.Truncated
 	})
 	top.Keys = clip(admin.SumDenials(top.Keys), most, &top.Truncated)
@@ -107,7 +107,7 @@ func (n *Node) ownTop(policy string) (top admin.Top) {
 func (n *Node) Overrides(ctx context.Context, policy string) admin.Overrides {
 	var all []admin.Override
 	truncated := false
-	silent := askAll(ctx, n, question{askOverrides, admin.Query{Policy: policy}}, scanTimeout, func(_ string, r *admin.Overrides) {
+	silent := askAll(ctx, n, question{Kind: askOverrides, Query: admin.Query{Policy: policy}}, scanTimeout, func(_ string, r *admin.Overrides) {
 		all, truncated = append(all, r.Overrides...), truncated || r.Truncated
 	})
 	list := soonest(all)

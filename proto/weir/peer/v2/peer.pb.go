@@ -372,8 +372,12 @@ type Report struct {
 	Room      uint32                 `protobuf:"varint,6,opt,name=room,proto3" json:"room,omitempty"`
 	Restarted bool                   `protobuf:"varint,7,opt,name=restarted,proto3" json:"restarted,omitempty"`
 	// Pairs of a node id and its last boot id.
-	Departed      []uint64 `protobuf:"fixed64,8,rep,packed,name=departed,proto3" json:"departed,omitempty"`
-	Policies      string   `protobuf:"bytes,9,opt,name=policies,proto3" json:"policies,omitempty"`
+	Departed []uint64 `protobuf:"fixed64,8,rep,packed,name=departed,proto3" json:"departed,omitempty"`
+	Policies string   `protobuf:"bytes,9,opt,name=policies,proto3" json:"policies,omitempty"`
+	// The overrides on ranges of addresses, in the partitions that the node holds.
+	Ranges []*Range `protobuf:"bytes,10,rep,name=ranges,proto3" json:"ranges,omitempty"`
+	// They are left out, being those of the last report on this stream.
+	SameRanges    bool `protobuf:"varint,11,opt,name=same_ranges,json=sameRanges,proto3" json:"same_ranges,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -471,6 +475,88 @@ func (x *Report) GetPolicies() string {
 	return ""
 }
 
+func (x *Report) GetRanges() []*Range {
+	if x != nil {
+		return x.Ranges
+	}
+	return nil
+}
+
+func (x *Report) GetSameRanges() bool {
+	if x != nil {
+		return x.SameRanges
+	}
+	return false
+}
+
+type Range struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Partition     uint32                 `protobuf:"varint,1,opt,name=partition,proto3" json:"partition,omitempty"`
+	Policy        []byte                 `protobuf:"bytes,2,opt,name=policy,proto3" json:"policy,omitempty"`
+	Key           string                 `protobuf:"bytes,3,opt,name=key,proto3" json:"key,omitempty"`
+	Override      *Override              `protobuf:"bytes,4,opt,name=override,proto3" json:"override,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Range) Reset() {
+	*x = Range{}
+	mi := &file_weir_peer_v2_peer_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Range) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Range) ProtoMessage() {}
+
+func (x *Range) ProtoReflect() protoreflect.Message {
+	mi := &file_weir_peer_v2_peer_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Range.ProtoReflect.Descriptor instead.
+func (*Range) Descriptor() ([]byte, []int) {
+	return file_weir_peer_v2_peer_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *Range) GetPartition() uint32 {
+	if x != nil {
+		return x.Partition
+	}
+	return 0
+}
+
+func (x *Range) GetPolicy() []byte {
+	if x != nil {
+		return x.Policy
+	}
+	return nil
+}
+
+func (x *Range) GetKey() string {
+	if x != nil {
+		return x.Key
+	}
+	return ""
+}
+
+func (x *Range) GetOverride() *Override {
+	if x != nil {
+		return x.Override
+	}
+	return nil
+}
+
 type Part struct {
 	state      protoimpl.MessageState `protogen:"open.v1"`
 	Index      uint32                 `protobuf:"varint,1,opt,name=index,proto3" json:"index,omitempty"`
@@ -487,7 +573,7 @@ type Part struct {
 
 func (x *Part) Reset() {
 	*x = Part{}
-	mi := &file_weir_peer_v2_peer_proto_msgTypes[6]
+	mi := &file_weir_peer_v2_peer_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -499,7 +585,7 @@ func (x *Part) String() string {
 func (*Part) ProtoMessage() {}
 
 func (x *Part) ProtoReflect() protoreflect.Message {
-	mi := &file_weir_peer_v2_peer_proto_msgTypes[6]
+	mi := &file_weir_peer_v2_peer_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -512,7 +598,7 @@ func (x *Part) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Part.ProtoReflect.Descriptor instead.
 func (*Part) Descriptor() ([]byte, []int) {
-	return file_weir_peer_v2_peer_proto_rawDescGZIP(), []int{6}
+	return file_weir_peer_v2_peer_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Part) GetIndex() uint32 {
@@ -575,7 +661,7 @@ type Ops struct {
 
 func (x *Ops) Reset() {
 	*x = Ops{}
-	mi := &file_weir_peer_v2_peer_proto_msgTypes[7]
+	mi := &file_weir_peer_v2_peer_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -587,7 +673,7 @@ func (x *Ops) String() string {
 func (*Ops) ProtoMessage() {}
 
 func (x *Ops) ProtoReflect() protoreflect.Message {
-	mi := &file_weir_peer_v2_peer_proto_msgTypes[7]
+	mi := &file_weir_peer_v2_peer_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -600,7 +686,7 @@ func (x *Ops) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Ops.ProtoReflect.Descriptor instead.
 func (*Ops) Descriptor() ([]byte, []int) {
-	return file_weir_peer_v2_peer_proto_rawDescGZIP(), []int{7}
+	return file_weir_peer_v2_peer_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Ops) GetDefinitions() [][]byte {
@@ -638,7 +724,7 @@ type Op struct {
 
 func (x *Op) Reset() {
 	*x = Op{}
-	mi := &file_weir_peer_v2_peer_proto_msgTypes[8]
+	mi := &file_weir_peer_v2_peer_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -650,7 +736,7 @@ func (x *Op) String() string {
 func (*Op) ProtoMessage() {}
 
 func (x *Op) ProtoReflect() protoreflect.Message {
-	mi := &file_weir_peer_v2_peer_proto_msgTypes[8]
+	mi := &file_weir_peer_v2_peer_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -663,7 +749,7 @@ func (x *Op) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Op.ProtoReflect.Descriptor instead.
 func (*Op) Descriptor() ([]byte, []int) {
-	return file_weir_peer_v2_peer_proto_rawDescGZIP(), []int{8}
+	return file_weir_peer_v2_peer_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Op) GetOp() uint32 {
@@ -760,7 +846,7 @@ type Override struct {
 
 func (x *Override) Reset() {
 	*x = Override{}
-	mi := &file_weir_peer_v2_peer_proto_msgTypes[9]
+	mi := &file_weir_peer_v2_peer_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -772,7 +858,7 @@ func (x *Override) String() string {
 func (*Override) ProtoMessage() {}
 
 func (x *Override) ProtoReflect() protoreflect.Message {
-	mi := &file_weir_peer_v2_peer_proto_msgTypes[9]
+	mi := &file_weir_peer_v2_peer_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -785,7 +871,7 @@ func (x *Override) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Override.ProtoReflect.Descriptor instead.
 func (*Override) Descriptor() ([]byte, []int) {
-	return file_weir_peer_v2_peer_proto_rawDescGZIP(), []int{9}
+	return file_weir_peer_v2_peer_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Override) GetAllow() bool {
@@ -811,7 +897,7 @@ type Answers struct {
 
 func (x *Answers) Reset() {
 	*x = Answers{}
-	mi := &file_weir_peer_v2_peer_proto_msgTypes[10]
+	mi := &file_weir_peer_v2_peer_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -823,7 +909,7 @@ func (x *Answers) String() string {
 func (*Answers) ProtoMessage() {}
 
 func (x *Answers) ProtoReflect() protoreflect.Message {
-	mi := &file_weir_peer_v2_peer_proto_msgTypes[10]
+	mi := &file_weir_peer_v2_peer_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -836,7 +922,7 @@ func (x *Answers) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Answers.ProtoReflect.Descriptor instead.
 func (*Answers) Descriptor() ([]byte, []int) {
-	return file_weir_peer_v2_peer_proto_rawDescGZIP(), []int{10}
+	return file_weir_peer_v2_peer_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Answers) GetAnswers() []*Answer {
@@ -870,7 +956,7 @@ type Answer struct {
 
 func (x *Answer) Reset() {
 	*x = Answer{}
-	mi := &file_weir_peer_v2_peer_proto_msgTypes[11]
+	mi := &file_weir_peer_v2_peer_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -882,7 +968,7 @@ func (x *Answer) String() string {
 func (*Answer) ProtoMessage() {}
 
 func (x *Answer) ProtoReflect() protoreflect.Message {
-	mi := &file_weir_peer_v2_peer_proto_msgTypes[11]
+	mi := &file_weir_peer_v2_peer_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -895,7 +981,7 @@ func (x *Answer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Answer.ProtoReflect.Descriptor instead.
 func (*Answer) Descriptor() ([]byte, []int) {
-	return file_weir_peer_v2_peer_proto_rawDescGZIP(), []int{11}
+	return file_weir_peer_v2_peer_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Answer) GetId() uint64 {
@@ -1017,7 +1103,7 @@ type Standing struct {
 
 func (x *Standing) Reset() {
 	*x = Standing{}
-	mi := &file_weir_peer_v2_peer_proto_msgTypes[12]
+	mi := &file_weir_peer_v2_peer_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1029,7 +1115,7 @@ func (x *Standing) String() string {
 func (*Standing) ProtoMessage() {}
 
 func (x *Standing) ProtoReflect() protoreflect.Message {
-	mi := &file_weir_peer_v2_peer_proto_msgTypes[12]
+	mi := &file_weir_peer_v2_peer_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1042,7 +1128,7 @@ func (x *Standing) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Standing.ProtoReflect.Descriptor instead.
 func (*Standing) Descriptor() ([]byte, []int) {
-	return file_weir_peer_v2_peer_proto_rawDescGZIP(), []int{12}
+	return file_weir_peer_v2_peer_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Standing) GetAllowed() bool {
@@ -1098,7 +1184,7 @@ type Frame struct {
 
 func (x *Frame) Reset() {
 	*x = Frame{}
-	mi := &file_weir_peer_v2_peer_proto_msgTypes[13]
+	mi := &file_weir_peer_v2_peer_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1110,7 +1196,7 @@ func (x *Frame) String() string {
 func (*Frame) ProtoMessage() {}
 
 func (x *Frame) ProtoReflect() protoreflect.Message {
-	mi := &file_weir_peer_v2_peer_proto_msgTypes[13]
+	mi := &file_weir_peer_v2_peer_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1123,7 +1209,7 @@ func (x *Frame) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Frame.ProtoReflect.Descriptor instead.
 func (*Frame) Descriptor() ([]byte, []int) {
-	return file_weir_peer_v2_peer_proto_rawDescGZIP(), []int{13}
+	return file_weir_peer_v2_peer_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Frame) GetDefinitions() [][]byte {
@@ -1165,7 +1251,7 @@ type Transfer struct {
 
 func (x *Transfer) Reset() {
 	*x = Transfer{}
-	mi := &file_weir_peer_v2_peer_proto_msgTypes[14]
+	mi := &file_weir_peer_v2_peer_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1177,7 +1263,7 @@ func (x *Transfer) String() string {
 func (*Transfer) ProtoMessage() {}
 
 func (x *Transfer) ProtoReflect() protoreflect.Message {
-	mi := &file_weir_peer_v2_peer_proto_msgTypes[14]
+	mi := &file_weir_peer_v2_peer_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1190,7 +1276,7 @@ func (x *Transfer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Transfer.ProtoReflect.Descriptor instead.
 func (*Transfer) Descriptor() ([]byte, []int) {
-	return file_weir_peer_v2_peer_proto_rawDescGZIP(), []int{14}
+	return file_weir_peer_v2_peer_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Transfer) GetPartition() uint32 {
@@ -1308,7 +1394,7 @@ type Receipts struct {
 
 func (x *Receipts) Reset() {
 	*x = Receipts{}
-	mi := &file_weir_peer_v2_peer_proto_msgTypes[15]
+	mi := &file_weir_peer_v2_peer_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1320,7 +1406,7 @@ func (x *Receipts) String() string {
 func (*Receipts) ProtoMessage() {}
 
 func (x *Receipts) ProtoReflect() protoreflect.Message {
-	mi := &file_weir_peer_v2_peer_proto_msgTypes[15]
+	mi := &file_weir_peer_v2_peer_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1333,7 +1419,7 @@ func (x *Receipts) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Receipts.ProtoReflect.Descriptor instead.
 func (*Receipts) Descriptor() ([]byte, []int) {
-	return file_weir_peer_v2_peer_proto_rawDescGZIP(), []int{15}
+	return file_weir_peer_v2_peer_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Receipts) GetReceipts() []*Receipt {
@@ -1355,7 +1441,7 @@ type Receipt struct {
 
 func (x *Receipt) Reset() {
 	*x = Receipt{}
-	mi := &file_weir_peer_v2_peer_proto_msgTypes[16]
+	mi := &file_weir_peer_v2_peer_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1367,7 +1453,7 @@ func (x *Receipt) String() string {
 func (*Receipt) ProtoMessage() {}
 
 func (x *Receipt) ProtoReflect() protoreflect.Message {
-	mi := &file_weir_peer_v2_peer_proto_msgTypes[16]
+	mi := &file_weir_peer_v2_peer_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1380,7 +1466,7 @@ func (x *Receipt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Receipt.ProtoReflect.Descriptor instead.
 func (*Receipt) Descriptor() ([]byte, []int) {
-	return file_weir_peer_v2_peer_proto_rawDescGZIP(), []int{16}
+	return file_weir_peer_v2_peer_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Receipt) GetTransfer() uint32 {
@@ -1424,7 +1510,7 @@ type Block struct {
 
 func (x *Block) Reset() {
 	*x = Block{}
-	mi := &file_weir_peer_v2_peer_proto_msgTypes[17]
+	mi := &file_weir_peer_v2_peer_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1436,7 +1522,7 @@ func (x *Block) String() string {
 func (*Block) ProtoMessage() {}
 
 func (x *Block) ProtoReflect() protoreflect.Message {
-	mi := &file_weir_peer_v2_peer_proto_msgTypes[17]
+	mi := &file_weir_peer_v2_peer_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1449,7 +1535,7 @@ func (x *Block) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Block.ProtoReflect.Descriptor instead.
 func (*Block) Descriptor() ([]byte, []int) {
-	return file_weir_peer_v2_peer_proto_rawDescGZIP(), []int{17}
+	return file_weir_peer_v2_peer_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Block) GetWritten() int64 {
@@ -1477,7 +1563,7 @@ type CopyRequest struct {
 
 func (x *CopyRequest) Reset() {
 	*x = CopyRequest{}
-	mi := &file_weir_peer_v2_peer_proto_msgTypes[18]
+	mi := &file_weir_peer_v2_peer_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1489,7 +1575,7 @@ func (x *CopyRequest) String() string {
 func (*CopyRequest) ProtoMessage() {}
 
 func (x *CopyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weir_peer_v2_peer_proto_msgTypes[18]
+	mi := &file_weir_peer_v2_peer_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1502,7 +1588,7 @@ func (x *CopyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CopyRequest.ProtoReflect.Descriptor instead.
 func (*CopyRequest) Descriptor() ([]byte, []int) {
-	return file_weir_peer_v2_peer_proto_rawDescGZIP(), []int{18}
+	return file_weir_peer_v2_peer_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *CopyRequest) GetPartition() uint32 {
@@ -1529,7 +1615,7 @@ type CopyReply struct {
 
 func (x *CopyReply) Reset() {
 	*x = CopyReply{}
-	mi := &file_weir_peer_v2_peer_proto_msgTypes[19]
+	mi := &file_weir_peer_v2_peer_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1541,7 +1627,7 @@ func (x *CopyReply) String() string {
 func (*CopyReply) ProtoMessage() {}
 
 func (x *CopyReply) ProtoReflect() protoreflect.Message {
-	mi := &file_weir_peer_v2_peer_proto_msgTypes[19]
+	mi := &file_weir_peer_v2_peer_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1554,7 +1640,7 @@ func (x *CopyReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CopyReply.ProtoReflect.Descriptor instead.
 func (*CopyReply) Descriptor() ([]byte, []int) {
-	return file_weir_peer_v2_peer_proto_rawDescGZIP(), []int{19}
+	return file_weir_peer_v2_peer_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *CopyReply) GetStatus() uint32 {
@@ -1599,7 +1685,7 @@ const file_weir_peer_v2_peer_proto_rawDesc = "" +
 	"\acluster\x18\x03 \x01(\tR\acluster\x12\x1c\n" +
 	"\tstateless\x18\x04 \x01(\bR\tstateless\"4\n" +
 	"\x04Pong\x12,\n" +
-	"\x06report\x18\x01 \x01(\v2\x14.weir.peer.v2.ReportR\x06report\"\xf6\x01\n" +
+	"\x06report\x18\x01 \x01(\v2\x14.weir.peer.v2.ReportR\x06report\"\xc4\x02\n" +
 	"\x06Report\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\x04R\aversion\x12\x14\n" +
 	"\x05phase\x18\x02 \x01(\rR\x05phase\x12\x12\n" +
@@ -1609,7 +1695,16 @@ const file_weir_peer_v2_peer_proto_rawDesc = "" +
 	"\x04room\x18\x06 \x01(\rR\x04room\x12\x1c\n" +
 	"\trestarted\x18\a \x01(\bR\trestarted\x12\x1a\n" +
 	"\bdeparted\x18\b \x03(\x06R\bdeparted\x12\x1a\n" +
-	"\bpolicies\x18\t \x01(\tR\bpolicies\"\xae\x01\n" +
+	"\bpolicies\x18\t \x01(\tR\bpolicies\x12+\n" +
+	"\x06ranges\x18\n" +
+	" \x03(\v2\x13.weir.peer.v2.RangeR\x06ranges\x12\x1f\n" +
+	"\vsame_ranges\x18\v \x01(\bR\n" +
+	"sameRanges\"\x83\x01\n" +
+	"\x05Range\x12\x1c\n" +
+	"\tpartition\x18\x01 \x01(\rR\tpartition\x12\x16\n" +
+	"\x06policy\x18\x02 \x01(\fR\x06policy\x12\x10\n" +
+	"\x03key\x18\x03 \x01(\tR\x03key\x122\n" +
+	"\boverride\x18\x04 \x01(\v2\x16.weir.peer.v2.OverrideR\boverride\"\xae\x01\n" +
 	"\x04Part\x12\x14\n" +
 	"\x05index\x18\x01 \x01(\rR\x05index\x12\x12\n" +
 	"\x04role\x18\x02 \x01(\rR\x04role\x12\x14\n" +
@@ -1729,7 +1824,7 @@ func file_weir_peer_v2_peer_proto_rawDescGZIP() []byte {
 	return file_weir_peer_v2_peer_proto_rawDescData
 }
 
-var file_weir_peer_v2_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
+var file_weir_peer_v2_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
 var file_weir_peer_v2_peer_proto_goTypes = []any{
 	(*Text)(nil),        // 0: weir.peer.v2.Text
 	(*Member)(nil),      // 1: weir.peer.v2.Member
@@ -1737,49 +1832,52 @@ var file_weir_peer_v2_peer_proto_goTypes = []any{
 	(*Hello)(nil),       // 3: weir.peer.v2.Hello
 	(*Pong)(nil),        // 4: weir.peer.v2.Pong
 	(*Report)(nil),      // 5: weir.peer.v2.Report
-	(*Part)(nil),        // 6: weir.peer.v2.Part
-	(*Ops)(nil),         // 7: weir.peer.v2.Ops
-	(*Op)(nil),          // 8: weir.peer.v2.Op
-	(*Override)(nil),    // 9: weir.peer.v2.Override
-	(*Answers)(nil),     // 10: weir.peer.v2.Answers
-	(*Answer)(nil),      // 11: weir.peer.v2.Answer
-	(*Standing)(nil),    // 12: weir.peer.v2.Standing
-	(*Frame)(nil),       // 13: weir.peer.v2.Frame
-	(*Transfer)(nil),    // 14: weir.peer.v2.Transfer
-	(*Receipts)(nil),    // 15: weir.peer.v2.Receipts
-	(*Receipt)(nil),     // 16: weir.peer.v2.Receipt
-	(*Block)(nil),       // 17: weir.peer.v2.Block
-	(*CopyRequest)(nil), // 18: weir.peer.v2.CopyRequest
-	(*CopyReply)(nil),   // 19: weir.peer.v2.CopyReply
+	(*Range)(nil),       // 6: weir.peer.v2.Range
+	(*Part)(nil),        // 7: weir.peer.v2.Part
+	(*Ops)(nil),         // 8: weir.peer.v2.Ops
+	(*Op)(nil),          // 9: weir.peer.v2.Op
+	(*Override)(nil),    // 10: weir.peer.v2.Override
+	(*Answers)(nil),     // 11: weir.peer.v2.Answers
+	(*Answer)(nil),      // 12: weir.peer.v2.Answer
+	(*Standing)(nil),    // 13: weir.peer.v2.Standing
+	(*Frame)(nil),       // 14: weir.peer.v2.Frame
+	(*Transfer)(nil),    // 15: weir.peer.v2.Transfer
+	(*Receipts)(nil),    // 16: weir.peer.v2.Receipts
+	(*Receipt)(nil),     // 17: weir.peer.v2.Receipt
+	(*Block)(nil),       // 18: weir.peer.v2.Block
+	(*CopyRequest)(nil), // 19: weir.peer.v2.CopyRequest
+	(*CopyReply)(nil),   // 20: weir.peer.v2.CopyReply
 }
 var file_weir_peer_v2_peer_proto_depIdxs = []int32{
 	3,  // 0: weir.peer.v2.Ping.hello:type_name -> weir.peer.v2.Hello
 	1,  // 1: weir.peer.v2.Hello.from:type_name -> weir.peer.v2.Member
 	1,  // 2: weir.peer.v2.Hello.to:type_name -> weir.peer.v2.Member
 	5,  // 3: weir.peer.v2.Pong.report:type_name -> weir.peer.v2.Report
-	6,  // 4: weir.peer.v2.Report.parts:type_name -> weir.peer.v2.Part
-	8,  // 5: weir.peer.v2.Ops.ops:type_name -> weir.peer.v2.Op
-	9,  // 6: weir.peer.v2.Op.override:type_name -> weir.peer.v2.Override
-	11, // 7: weir.peer.v2.Answers.answers:type_name -> weir.peer.v2.Answer
-	12, // 8: weir.peer.v2.Answer.each:type_name -> weir.peer.v2.Standing
-	14, // 9: weir.peer.v2.Frame.transfers:type_name -> weir.peer.v2.Transfer
-	16, // 10: weir.peer.v2.Receipts.receipts:type_name -> weir.peer.v2.Receipt
-	13, // 11: weir.peer.v2.Block.frame:type_name -> weir.peer.v2.Frame
-	2,  // 12: weir.peer.v2.Peer.Watch:input_type -> weir.peer.v2.Ping
-	7,  // 13: weir.peer.v2.Peer.Forward:input_type -> weir.peer.v2.Ops
-	13, // 14: weir.peer.v2.Peer.Replicate:input_type -> weir.peer.v2.Frame
-	0,  // 15: weir.peer.v2.Peer.Ask:input_type -> weir.peer.v2.Text
-	18, // 16: weir.peer.v2.Peer.Copy:input_type -> weir.peer.v2.CopyRequest
-	4,  // 17: weir.peer.v2.Peer.Watch:output_type -> weir.peer.v2.Pong
-	10, // 18: weir.peer.v2.Peer.Forward:output_type -> weir.peer.v2.Answers
-	15, // 19: weir.peer.v2.Peer.Replicate:output_type -> weir.peer.v2.Receipts
-	0,  // 20: weir.peer.v2.Peer.Ask:output_type -> weir.peer.v2.Text
-	19, // 21: weir.peer.v2.Peer.Copy:output_type -> weir.peer.v2.CopyReply
-	17, // [17:22] is the sub-list for method output_type
-	12, // [12:17] is the sub-list for method input_type
-	12, // [12:12] is the sub-list for extension type_name
-	12, // [12:12] is the sub-list for extension extendee
-	0,  // [0:12] is the sub-list for field type_name
+	7,  // 4: weir.peer.v2.Report.parts:type_name -> weir.peer.v2.Part
+	6,  // 5: weir.peer.v2.Report.ranges:type_name -> weir.peer.v2.Range
+	10, // 6: weir.peer.v2.Range.override:type_name -> weir.peer.v2.Override
+	9,  // 7: weir.peer.v2.Ops.ops:type_name -> weir.peer.v2.Op
+	10, // 8: weir.peer.v2.Op.override:type_name -> weir.peer.v2.Override
+	12, // 9: weir.peer.v2.Answers.answers:type_name -> weir.peer.v2.Answer
+	13, // 10: weir.peer.v2.Answer.each:type_name -> weir.peer.v2.Standing
+	15, // 11: weir.peer.v2.Frame.transfers:type_name -> weir.peer.v2.Transfer
+	17, // 12: weir.peer.v2.Receipts.receipts:type_name -> weir.peer.v2.Receipt
+	14, // 13: weir.peer.v2.Block.frame:type_name -> weir.peer.v2.Frame
+	2,  // 14: weir.peer.v2.Peer.Watch:input_type -> weir.peer.v2.Ping
+	8,  // 15: weir.peer.v2.Peer.Forward:input_type -> weir.peer.v2.Ops
+	14, // 16: weir.peer.v2.Peer.Replicate:input_type -> weir.peer.v2.Frame
+	0,  // 17: weir.peer.v2.Peer.Ask:input_type -> weir.peer.v2.Text
+	19, // 18: weir.peer.v2.Peer.Copy:input_type -> weir.peer.v2.CopyRequest
+	4,  // 19: weir.peer.v2.Peer.Watch:output_type -> weir.peer.v2.Pong
+	11, // 20: weir.peer.v2.Peer.Forward:output_type -> weir.peer.v2.Answers
+	16, // 21: weir.peer.v2.Peer.Replicate:output_type -> weir.peer.v2.Receipts
+	0,  // 22: weir.peer.v2.Peer.Ask:output_type -> weir.peer.v2.Text
+	20, // 23: weir.peer.v2.Peer.Copy:output_type -> weir.peer.v2.CopyReply
+	19, // [19:24] is the sub-list for method output_type
+	14, // [14:19] is the sub-list for method input_type
+	14, // [14:14] is the sub-list for extension type_name
+	14, // [14:14] is the sub-list for extension extendee
+	0,  // [0:14] is the sub-list for field type_name
 }
 
 func init() { file_weir_peer_v2_peer_proto_init() }
@@ -1793,7 +1891,7 @@ func file_weir_peer_v2_peer_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_weir_peer_v2_peer_proto_rawDesc), len(file_weir_peer_v2_peer_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   20,
+			NumMessages:   21,
 			NumExtensions: 0,
 			NumServices:   1,
 		},
