@@ -19,7 +19,7 @@ func openTransport(cfg *Config, log *logger) (*transport, error) {
 	t := newTransport(cfg.Self.ID)
 	if cfg.Stateless {
 		t.Transport = cmp.Or[memberlist.Transport](cfg.Transport, noSockets{t.dialSocket})
-		t.dial = t.Transport.DialTimeout
+		t.dial = t.DialTimeout
 		t.advertised = netip.AddrPortFrom(netip.IPv4Unspecified(), 0) // memberlist needs one
 		return t, nil
 	}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -28,7 +29,8 @@ func TestMain(m *testing.M) {
 // A node is a Cluster with its log at level info, and its host if it is simulated.
 type node struct {
 	*Cluster
-	host *simnet.Host
+	host    *simnet.Host
+	traffic *atomic.Int64 // as a meter counts it
 
 	mu  sync.Mutex
 	log strings.Builder
@@ -84,11 +86,18 @@ func together(nodes ...*node) bool {
 	return true
 }
 
+// lists reports whether n lists the holders, and no one else.
+func lists(n *node, holders ...*node) bool {
+	members := n.Members()
+	return len(members) == len(holders) &&
+		!slices.ContainsFunc(holders, func(h *node) bool { return !slices.Contains(members, h.Self()) })
+}
+
 func within(t *testing.T, limit time.Duration, what string, done func() bool) {
 	t.Helper()
 	began := time.Now()
 	for !done() {
-		if time.Since(began) > limit {
+		if time.Since(began) >= limit {
 			t.Fatalf("%s: not within %v", what, limit)
 		}
 		time.Sleep(min(limit/50, 20*time.Millisecond))
@@ -116,13 +125,15 @@ func ip(i int) string { return fmt.Sprintf("10.0.%d.%d", i/256, i%256) }
 func (w world) start(i int, cfg Config) *node {
 	w.Helper()
 	host := w.Host(ip(i))
-	var err error
-	if cfg.Transport, err = host.Transport(":7072"); err != nil {
+	sockets, err := host.Transport(":7072")
+	if err != nil {
 		w.Fatal(err)
 	}
+	traffic := new(atomic.Int64)
+	cfg.Transport = meter{sockets, traffic}
 	cfg.Self.Name, cfg.PeerPort = cmp.Or(cfg.Self.Name, fmt.Sprint("n", i)), 7073
 	n := start(w.T, cfg)
-	n.host = host
+	n.host, n.traffic = host, traffic
 	return n
 }
 

@@ -8,18 +8,21 @@ package cluster
 import (
 	"errors"
 	"net"
+	"slices"
 	"time"
 
 	"github.com/hashicorp/memberlist"
 )
 
 const (
-	// refreshInterval is how often a stateless member asks for the list.
-	refreshInterval = 30 * time.Second
+	// The wait before a stateless member asks again doubles while the list
+	// stays the same. It starts short, because holders often start together.
+	minRefresh = 500 * time.Millisecond
+	maxRefresh = 30 * time.Second
 
 	// unlistedFor is how long it keeps a holder that no list has named. One
 	// list is not enough to go by: its sender may have just started, or be cut off.
-	unlistedFor = 2 * refreshInterval
+	unlistedFor = 2 * maxRefresh
 )
 
 // NotifyMerge reads a holder's list. It is called only on a stateless member.
@@ -40,13 +43,19 @@ func (d *delegate) NotifyMerge(nodes []*memberlist.Node) error {
 // refresh asks one holder for its list, again and again. A holder that does not
 // answer is dropped, and another is asked. With none left, the seeds take over.
 func (j *joiner) refresh() {
-	for j.sleep(jitter(refreshInterval), nil) {
+	var last []Member
+	for wait := minRefresh; j.sleep(jitter(wait), nil); {
 		for _, m := range sample(j.roster.members(), perRound) {
 			if j.exchange(onlyBoot(m)) == nil || j.ctx.Err() != nil {
 				break
 			}
 			j.roster.remove(m.ID)
 		}
+		members := j.roster.members()
+		if wait = min(2*wait, maxRefresh); len(members) == 0 || !slices.Equal(members, last) {
+			wait = minRefresh
+		}
+		last = members
 	}
 }
 
