@@ -54,7 +54,7 @@ func New(partitions int) *Ring { return &Ring{partitions} }
 // Table places the partitions on nodes, whose order does not matter. Of nodes
 // with one name, one counts. The table is the same whichever node asks, so the
 // second argument, that node's name, is not used.
-func (r *Ring) Table(nodes []Node, _ string) *Table {
+func (r *Ring) Table(nodes []Node) *Table {
 	t := &Table{owners: make([]string, r.partitions), backups: make([]string, r.partitions)}
 	nodes = normalize(nodes)
 	if len(nodes) == 0 {

@@ -12,8 +12,8 @@ import (
 
 // A release that fails this cannot share a cluster with the last: raise layout.
 func TestGolden(t *testing.T) {
-	small := New(32).Table([]Node{{"a", "x", 2}, {"b", "x", 1}, {"c", "y", 1}, {"d", "z", 2}}, "")
-	large := New(Partitions).Table(shape{count: 10, zones: "abcab", mib: []int64{512, 64, 2048}}.nodes(0), "")
+	small := New(32).Table([]Node{{"a", "x", 2}, {"b", "x", 1}, {"c", "y", 1}, {"d", "z", 2}})
+	large := New(Partitions).Table(shape{count: 10, zones: "abcab", mib: []int64{512, 64, 2048}}.nodes(0))
 	for _, c := range []struct{ what, got, want string }{
 		{"owners", strings.Join(small.owners, ""), "dccbbdcdbaaabaaaddccddbcddaddbad"},
 		{"backups", strings.Join(small.backups, ""), "baaddaaaddddddddbcdbaacbbcccacdb"},

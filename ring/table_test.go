@@ -53,7 +53,7 @@ func count(names []string, name string) (n float64) {
 
 // fullest returns the most that a node owns, and owns and backs up, over its share.
 func fullest(nodes []Node) (owned, both float64) {
-	table := New(Partitions).Table(nodes, "")
+	table := New(Partitions).Table(nodes)
 	for _, n := range nodes {
 		owns, backs := count(table.owners, n.Name), count(table.backups, n.Name)
 		owned, both = max(owned, owns/share(n, nodes)), max(both, (owns+backs)/2/share(n, nodes))
@@ -97,7 +97,7 @@ func TestSharesFollowMemory(t *testing.T) {
 func TestFewPartitionsSpread(t *testing.T) {
 	for n := 2; n <= 20; n++ {
 		nodes := shape{count: n}.nodes(0)
-		table, most := New(16).Table(nodes, ""), math.Ceil(16/float64(n))
+		table, most := New(16).Table(nodes), math.Ceil(16/float64(n))
 		for _, node := range nodes {
 			// One more backup, when the only room left for it is on its owner.
 			if owns, backs := count(table.owners, node.Name), count(table.backups, node.Name); owns > most || backs > most+1 {
@@ -117,7 +117,7 @@ type movement struct {
 
 func (m *movement) add(nodes []Node) {
 	last, others := nodes[len(nodes)-1], nodes[:len(nodes)-1]
-	with, without := New(Partitions).Table(nodes, ""), New(Partitions).Table(others, "")
+	with, without := New(Partitions).Table(nodes), New(Partitions).Table(others)
 	m.ideal += share(last, nodes)
 	for p := range Partitions {
 		before, after := []string{without.Owner(p), without.Backup(p)}, []string{with.Owner(p), with.Backup(p)}
@@ -179,7 +179,7 @@ func TestAnyNodesGetASoundTable(t *testing.T) {
 			n := Node{fmt.Sprint("n", i), zones[rng.IntN(len(zones))], memory[rng.IntN(len(memory))]}
 			nodes[i], zoneOf[n.Name], inUse[n.Zone] = n, n.Zone, true
 		}
-		table := New(partitions).Table(nodes, "n0")
+		table := New(partitions).Table(nodes)
 		for p := range partitions {
 			owner, backup := table.Owner(p), table.Backup(p)
 			if owner == "" || backup == "" || owner == backup || len(inUse) > 1 && zoneOf[owner] == zoneOf[backup] {
@@ -188,7 +188,7 @@ func TestAnyNodesGetASoundTable(t *testing.T) {
 		}
 		nodes = append(nodes, nodes[0])
 		rng.Shuffle(len(nodes), func(a, b int) { nodes[a], nodes[b] = nodes[b], nodes[a] })
-		if again := New(partitions).Table(nodes, "n1"); !slices.Equal(again.owners, table.owners) || !slices.Equal(again.backups, table.backups) {
+		if again := New(partitions).Table(nodes); !slices.Equal(again.owners, table.owners) || !slices.Equal(again.backups, table.backups) {
 			t.Fatalf("%v: got %v, and in another order %v", nodes, table, again)
 		}
 	}
@@ -196,7 +196,7 @@ func TestAnyNodesGetASoundTable(t *testing.T) {
 
 func TestEmptyAndAlone(t *testing.T) {
 	for want, nodes := range map[string][]Node{"": nil, "a": {{Name: "a"}}} {
-		table := New(16).Table(nodes, "a")
+		table := New(16).Table(nodes)
 		for p := range 16 {
 			if table.Owner(p) != want || table.Backup(p) != "" {
 				t.Fatalf("%v: partition %d has owner %q and backup %q", nodes, p, table.Owner(p), table.Backup(p))
@@ -225,7 +225,7 @@ func BenchmarkTable(b *testing.B) {
 		b.Run(fmt.Sprintf("%d partitions on %d nodes", c.partitions, c.nodes), func(b *testing.B) {
 			r, nodes := New(c.partitions), shape{count: c.nodes, zones: "abc"}.nodes(0)
 			for b.Loop() {
-				r.Table(nodes, "")
+				r.Table(nodes)
 			}
 		})
 	}

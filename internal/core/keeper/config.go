@@ -83,7 +83,7 @@ func (c *Config) complete() error {
 	c.Cluster = cmp.Or(c.Cluster, defaultCluster)
 	c.MaxInFlight = cmp.Or(c.MaxInFlight, maxInFlight)
 	if c.Stateless {
-		c.DataDir, c.Gossip = "", cmp.Or(c.Gossip, "127.0.0.1:0")
+		c.DataDir = ""
 	}
 	c.Policies = cmp.Or(c.Policies, policy.Default())
 	c.Logger = cmp.Or(c.Logger, slog.New(slog.DiscardHandler))
@@ -98,7 +98,7 @@ func (c *Config) complete() error {
 		return fmt.Errorf("the memory budget is %d bytes; give at least 1MiB", c.Memory)
 	case c.Recovery < 0:
 		return errors.New("the recovery time is negative; give a time such as 1m")
-	case c.Gossip == "" && (len(c.Join) > 0 || c.Peer != "" || c.Advertise != ""):
+	case c.Gossip == "" && !c.Stateless && (len(c.Join) > 0 || c.Peer != "" || c.Advertise != ""):
 		return errors.New("a node with no gossip address runs alone; give it one, such as 127.0.0.1:7072, to be part of a cluster")
 	case c.Stateless && len(c.Join) == 0:
 		return errors.New("a stateless member holds nothing, so it needs others; name them with --join")

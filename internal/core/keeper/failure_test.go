@@ -81,7 +81,7 @@ func fillQueue(n *node.Node, filler api.Request) {
 
 // placed returns, for each failure mode, a request whose key has this owner and backup.
 func placed(owner, backup string) map[string]api.Request {
-	table, reqs := ring.New(partitions).Table([]ring.Node{{Name: "n0", Memory: 64 << 20}, {Name: "n1", Memory: 64 << 20}, {Name: "n2", Memory: 64 << 20}}, owner), make(map[string]api.Request)
+	table, reqs := ring.New(partitions).Table([]ring.Node{{Name: "n0", Memory: 64 << 20}, {Name: "n1", Memory: 64 << 20}, {Name: "n2", Memory: 64 << 20}}), make(map[string]api.Request)
 	for i := 0; len(reqs) < len(modes); i++ {
 		mode, key := modes[len(reqs)], fmt.Sprint(i)
 		if p := int(ring.Hash(mode, key) % partitions); table.Owner(p) == owner && table.Backup(p) == backup {

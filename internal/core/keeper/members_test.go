@@ -110,6 +110,7 @@ func TestAStrangerAtAMembersAddressAndNameStaysApart(t *testing.T) {
 				a, b, other := newMachine(t, network, 0), newMachine(t, network, 1, 0), newMachine(t, network, 2)
 				a.expect("at first", "n0 n1", "")
 				end(b)
+				time.Sleep(time.Millisecond)
 				newMachine(t, network, 1, 2)
 				newMachine(t, network, 3, 0)
 				time.Sleep(time.Minute)
@@ -154,7 +155,7 @@ func TestStatelessMembersCountExactlyAndMoveNothing(t *testing.T) {
 		start := func(i int) (*node.Node, *simnet.Host) {
 			host := network.Host(ip(10 + i))
 			n := nodetest.StartIn(t, node.Environment{Host: host, Partitions: partitions},
-				node.Config{Policies: nodetest.Policies(t, policies), Stateless: true, Join: []string{ip(0) + ":7072"}})
+				node.Config{Policies: nodetest.Policies(t, policies), Stateless: true, Gossip: ip(10+i) + ":7072", Join: []string{ip(0) + ":7072"}})
 			<-n.Ready()
 			return n, host
 		}

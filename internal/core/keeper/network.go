@@ -17,7 +17,7 @@ import (
 
 // listen opens the peer port, unless no one will call it, and settles the name.
 func (k *Keeper) listen() (net.Listener, error) {
-	if k.cfg.Gossip == "" {
+	if k.cfg.Gossip == "" && !k.cfg.Stateless {
 		k.defaultName("")
 		return nil, nil
 	}
@@ -84,7 +84,7 @@ func (k *Keeper) defaultName(suffix string) {
 
 // join starts gossip, and prepares to serve and to call the members it finds.
 func (k *Keeper) join(listener net.Listener, past membership.Past) error {
-	if k.cfg.Gossip != "" {
+	if k.cfg.Gossip != "" || k.cfg.Stateless {
 		if err := k.startGossip(listener); err != nil {
 			return err
 		}

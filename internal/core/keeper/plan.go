@@ -129,7 +129,7 @@ func (k *Keeper) place(ids []custody.ID) (owners, backups []custody.ID) {
 		}
 		nodes, byName[m.Name] = append(nodes, ring.Node{Name: m.Name, Zone: m.Zone, Memory: m.Memory}), id
 	}
-	table := k.planner.ring.Table(nodes, k.self.Name)
+	table := k.planner.ring.Table(nodes)
 	owners, backups = make([]custody.ID, len(k.partitions)), make([]custody.ID, len(k.partitions))
 	for i := range k.partitions {
 		if owners[i] = byName[table.Owner(i)]; owners[i] == k.id() {

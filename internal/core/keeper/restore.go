@@ -40,7 +40,7 @@ func (k *Keeper) restore() (past membership.Past, err error) {
 		return past, err
 	}
 	for i, m := range v1Members {
-		past.Members = append(past.Members, membership.Known{Member: cluster.Member{ID: uint64(1 + i), Name: m.Name, Gossip: m.Gossip, Peer: m.Peer}})
+		past.Members = append(past.Members, membership.Known{Member: cluster.Member{ID: uint64(1 + i), Name: m.Name, Gossip: m.Gossip, Peer: m.Peer}, Size: 1 + len(v1Members)})
 	}
 	if s.damage = damage; damage != nil {
 		k.log.Error("starting without part of the saved usage", "error", damage)

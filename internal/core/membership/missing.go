@@ -1,7 +1,6 @@
 package membership
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 
@@ -36,57 +35,71 @@ const (
 
 // follow needs r.mu. It moves each member to the state that its link shows.
 func (r *Roster) follow(states map[custody.ID]peer.State, reports map[custody.ID]*peer.Report) {
-	var arrived, lost []*member
-	for _, id := range slices.Sorted(maps.Keys(r.members)) {
-		m, link := r.members[id], states[id]
-		switch heard := link.Report != nil; {
-		case heard && m.state != present:
-			r.cfg.Logger.Info("member is up", "member", m.Member().Name, "gossip", m.Member().Gossip)
-			if m.state == unknown && link.Report.Custody.Phase != custody.Leaving {
-				arrived = append(arrived, m)
-			}
-			m.state = present
-		case !heard && m.state == present && link.Last.Custody.Goodbye():
-			r.cfg.Logger.Info("member has left", "member", m.Member().Name)
-			r.depart(m, goodbyeTicks)
-		case !heard && m.state == present:
-			r.cfg.Logger.Warn("member is missing", "member", m.Member().Name)
-			m.state, m.since = missing, r.tick
-		}
-		if m.state == missing || m.state == absent {
-			lost = append(lost, m)
+	size, lost := 1, 0
+	for _, report := range reports {
+		if report.Custody.Phase != custody.Leaving {
+			size++
 		}
 	}
-	slices.SortStableFunc(lost, func(a, b *member) int { return cmp.Compare(a.since, b.since) })
-	lost = slices.DeleteFunc(lost, func(m *member) bool {
-		// The same node or name, started again.
-		for id := range reports {
-			if next := r.members[id]; sameNode(next.Member(), m.Member()) && reports[id].Custody.Phase != custody.Leaving {
-				arrived = slices.DeleteFunc(arrived, func(a *member) bool { return a == next })
-				m.state, m.dialUntil = unknown, r.tick+goodbyeTicks
-				return true
-			}
+	for _, id := range slices.Backward(slices.Sorted(maps.Keys(r.members))) {
+		m := r.members[id]
+		if r.followLink(m, states[id], size); !m.lost() {
+			continue
 		}
-		return r.adoptDeparture(m, reports)
-	})
-	// The cluster is back at its size. As a whole cluster starts, though, a new
-	// member must not end the wait for one that has usage on its disk.
-	replaced := max(len(arrived), len(lost)-maxMissing)
-	for _, m := range lost {
-		if replaced > 0 && (m.state == missing || r.served.Load()) {
-			replaced--
+		switch lost++; {
+		case r.restarted(m, reports):
+			m.state, m.dialUntil = unknown, r.tick+goodbyeTicks
+		case departed(m, reports), lost > maxMissing,
+			// As a whole cluster starts, a new member must not end the wait for one
+			// that has usage on its disk.
+			size >= m.size && (m.state == missing || r.served.Load()):
 			r.depart(m, replacedTicks)
 		}
 	}
 }
 
-func sameNode(a, b cluster.Member) bool { return a.Node == b.Node || a.Name == b.Name }
+func (r *Roster) followLink(m *member, link peer.State, size int) {
+	switch name := m.Member().Name; {
+	case link.Report != nil:
+		if m.state != present {
+			r.cfg.Logger.Info("member is up", "member", name, "gossip", m.Member().Gossip)
+		}
+		// A node that it never heard may be its replacement, come before its silence.
+		if m.state != present || 1+len(link.Report.Custody.Hears) >= size {
+			m.size = size
+		}
+		if m.state = present; link.Report.Custody.Phase == custody.Leaving {
+			m.size = size + 1
+		}
+	case m.state != present:
+	case link.Last.Custody.Goodbye():
+		r.cfg.Logger.Info("member has left", "member", name)
+		r.cfg.Gossip.Lost(m.Member().ID)
+		r.depart(m, goodbyeTicks)
+	default:
+		r.cfg.Logger.Warn("member is missing", "member", name)
+		r.cfg.Gossip.Lost(m.Member().ID)
+		m.state, m.since = missing, r.tick
+	}
+}
 
-// adoptDeparture takes another member's word that this one has gone for good.
-func (r *Roster) adoptDeparture(m *member, reports map[custody.ID]*peer.Report) bool {
+func (m *member) lost() bool { return m.state == missing || m.state == absent }
+
+// restarted reports whether another boot of the same node or name answers.
+func (r *Roster) restarted(m *member, reports map[custody.ID]*peer.Report) bool {
+	for id, report := range reports {
+		other := r.members[id].Member()
+		if (other.Node == m.Member().Node || other.Name == m.Member().Name) && report.Custody.Phase != custody.Leaving {
+			return true
+		}
+	}
+	return false
+}
+
+// departed reports whether another member says that this one has gone for good.
+func departed(m *member, reports map[custody.ID]*peer.Report) bool {
 	for _, report := range reports {
 		if slices.ContainsFunc(report.Departed, func(d peer.Departure) bool { return d.Node == m.Member().Node && d.Boot >= m.Member().ID }) {
-			r.depart(m, replacedTicks)
 			return true
 		}
 	}
@@ -107,7 +120,7 @@ func (r *Roster) Forget(name string) (found bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, m := range r.members {
-		if (m.state == missing || m.state == absent) && m.Member().Name == name {
+		if m.lost() && m.Member().Name == name {
 			r.depart(m, goodbyeTicks)
 			found = true
 		}
@@ -126,6 +139,8 @@ type Past struct {
 type Known struct {
 	Member  cluster.Member `json:"member"`
 	Missing bool           `json:"missing,omitempty"`
+	// Size is that of the cluster when the member was last in it.
+	Size int `json:"size"`
 }
 
 // Past returns what the node should know if it were to restart now.
@@ -136,7 +151,7 @@ func (r *Roster) Past() Past {
 	for _, id := range slices.Sorted(maps.Keys(r.members)) {
 		if m := r.members[id]; m.state != unknown {
 			// When a whole cluster stops, those lately missing have only gone first.
-			past.Members = append(past.Members, Known{m.Member(), m.state == missing && (m.since == 0 || r.tick-m.since > goodbyeTicks)})
+			past.Members = append(past.Members, Known{m.Member(), m.state == missing && (m.since == 0 || r.tick-m.since > goodbyeTicks), m.size})
 		}
 	}
 	return past

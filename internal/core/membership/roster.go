@@ -55,6 +55,9 @@ type member struct {
 	// dialUntil is the tick up to which it is dialled if it is neither present nor missing.
 	dialUntil int64
 	since     int64 // the tick at which it went missing
+	// size is that of the cluster when it was last in it. Once the cluster is back
+	// at that size, it has been replaced.
+	size      int
 	meetAfter int64
 }
 
@@ -68,7 +71,7 @@ func New(cfg Config) *Roster {
 	}
 	for _, known := range cfg.Past.Members {
 		if m := r.add(known.Member); m != nil {
-			if m.state = absent; known.Missing {
+			if m.state, m.size = absent, known.Size; known.Missing {
 				m.state = missing
 			}
 		}
@@ -165,7 +168,7 @@ func (s *Snapshot) add(id custody.ID, m *member, state peer.State) {
 		entry.Report = state.Report.Custody
 	}
 	s.List, s.Links[id] = append(s.List, entry), m.Link
-	if m.state == missing || m.state == absent {
+	if m.lost() {
 		s.MissingNames = append(s.MissingNames, entry.Name)
 		s.Missing, s.Absent = true, s.Absent || m.state == absent
 	}
