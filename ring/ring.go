@@ -52,8 +52,7 @@ type Ring struct{ partitions int }
 func New(partitions int) *Ring { return &Ring{partitions} }
 
 // Table places the partitions on nodes, whose order does not matter. Of nodes
-// with one name, one counts. The table is the same whichever node asks, so the
-// second argument, that node's name, is not used.
+// with one name, one counts.
 func (r *Ring) Table(nodes []Node) *Table {
 	t := &Table{owners: make([]string, r.partitions), backups: make([]string, r.partitions)}
 	nodes = normalize(nodes)
