@@ -26,7 +26,7 @@ var daily = []Limit{
 // A greedy caller takes all that it can get, through nodes that it picks in
 // runs of any length.
 func TestDefinitionsTakingTurnsAdmitNoMoreThanTheLoosest(t *testing.T) {
-	const hours = 40 * 24
+	const hours, lapsed = 40 * 24, -1
 	for seed := range uint64(150) {
 		random := rand.New(rand.NewPCG(seed, 3))
 		var turns []*Limits
@@ -50,8 +50,14 @@ func TestDefinitionsTakingTurnsAdmitNoMoreThanTheLoosest(t *testing.T) {
 					turn = (turn + 1 + random.IntN(len(turns)-1)) % len(turns)
 				}
 				k.limits = turns[turn]
-				if last, known := lastUsed[k.limits]; !known || k.now.Mono-last > k.limits.slowest.period() {
+				if _, known := lastUsed[k.limits]; !known {
 					reloads++
+				}
+				for limits, last := range lastUsed {
+					if last != lapsed && k.now.Mono-last >= limits.slowest.period() {
+						lastUsed[limits] = lapsed
+						reloads++
+					}
 				}
 				for lastUsed[k.limits] = k.now.Mono; k.do(Check, 1).Allowed; {
 					admitted++
@@ -68,7 +74,7 @@ func TestDefinitionsTakingTurnsAdmitNoMoreThanTheLoosest(t *testing.T) {
 				}
 				loosest = max(loosest, admittedAlone[i])
 			}
-			// A definition that is new, or was unused for a whole period, cannot be told
+			// A definition that is new, or goes unused for a whole period, cannot be told
 			// from a reload. That may bring a window's edge forward, or raise a burst.
 			if admitted > loosest+reloads*int(capacity) {
 				t.Fatalf("seed %d, runs of %d: %d were admitted in %d hours, and %v alone, by %v", seed, run, admitted, hour, admittedAlone, what)

@@ -83,7 +83,7 @@ func TestAccountedBytesFollowTheHeap(t *testing.T) {
 			f, before := newFixture(c.budget, 16), liveHeap()
 			c.load(f)
 			for _, table := range f.tables { // the account has room for the lists
-				table.index.each(func(e *entry) { table.order(e.class) })
+				table.index.each(func(e *entry) { table.oldest(e.class, 0) })
 			}
 			share := float64(liveHeap()-before) / float64(f.Used())
 			t.Logf("the heap is %.2f of the %d bytes on account", share, f.Used())
@@ -96,13 +96,18 @@ func TestAccountedBytesFollowTheHeap(t *testing.T) {
 }
 
 func TestListsLastOnlyWhileMemoryIsTight(t *testing.T) {
-	f, before := newFixture(4*budget, 16), liveHeap()
-	share := func() float64 { return float64(liveHeap()-before) / float64(f.Used()) }
+	f := newFixture(4*budget, 16)
+	lists := func() (n int) {
+		for _, table := range f.tables {
+			n += len(table.lists)
+		}
+		return n
+	}
 	f.fill("k", 2*room, hourly, 5)
-	roomy := share()
+	roomy := lists()
 	f.fill("brief", 8*room, single(algo.TokenBucket, 10, time.Second), 1)
 	f.fill("k", 4*room, hourly, 5)
-	full := share()
+	full := lists()
 	for i := range 2 * room {
 		f.do(algo.Reset, hourly, fmt.Sprint("k", i), 0)
 	}
@@ -110,8 +115,8 @@ func TestListsLastOnlyWhileMemoryIsTight(t *testing.T) {
 	for range 3 {
 		f.sweep()
 	}
-	if after := share(); roomy > 0.55 || full < 0.7 || after > 0.55 {
-		t.Errorf("the heap is %.2f of the account, then %.2f when full, then %.2f", roomy, full, after)
+	if f.audit(t); roomy != 0 || full == 0 || lists() != 0 {
+		t.Errorf("there are %d lists, then %d when full, then %d", roomy, full, lists())
 	}
 }
 

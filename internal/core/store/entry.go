@@ -70,6 +70,7 @@ type entry struct {
 const (
 	marked   uint8 = 1 << (feeds + iota) // it is in Table.marks
 	doubtful                             // it was made while its policy had an eviction record
+	listed                               // it is in its class's list
 	removed                              // it has left the table, though a feed may still have it
 
 	waiting = marked - 1
@@ -137,9 +138,9 @@ func (e *entry) text() []byte {
 
 func (e *entry) name() name { return view(e.text()) }
 
-// listBytes is the heap that a table takes for a key besides its entry: a list's
-// element, its share of a map that has just doubled, and of the index.
-const listBytes = 64 + 42 + 16
+// overheadBytes is the heap that a table takes for a key besides its entry: its
+// share of the index, of both feeds, and of a list's elements and its map.
+const overheadBytes = 16 + 16 + (64+64)/listShare
 
 // bytes is all the heap that the entry's key takes.
-func (e *entry) bytes() int { return listBytes + shapeFor(len(e.text())).bytes + e.usage.Bytes() }
+func (e *entry) bytes() int { return overheadBytes + shapeFor(len(e.text())).bytes + e.usage.Bytes() }

@@ -16,7 +16,7 @@ import (
 const (
 	budget = 1 << 20
 	// room is how many short keys fit in the budget.
-	room = budget / (listBytes + 80)
+	room = budget / (overheadBytes + 80)
 )
 
 func TestDrainedKeysGoFirst(t *testing.T) {
@@ -125,7 +125,7 @@ func TestTheFirstEvictionsTakeTheKeysLongestUnused(t *testing.T) {
 	// An age counts sweeps in 16 bits.
 	for _, sweeps := range []int{1, math.MaxUint16 - 1} {
 		const each = 20
-		f := newFixture(int64(3*each*(listBytes+80)+definitionBytes+monthly.Bytes()), 1)
+		f := newFixture(int64(3*each*(overheadBytes+80)+definitionBytes+monthly.Bytes()), 1)
 		f.fill("used", each, monthly, 1)
 		f.fill("idle", each, monthly, 1)
 		for range sweeps {

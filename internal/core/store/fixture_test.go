@@ -119,6 +119,9 @@ func (f *fixture) audit(t testing.TB) {
 		usedBefore, protectedBefore, lengths := used, protected, make(map[class]int32)
 		table.index.each(func(e *entry) {
 			lengths[e.class]++
+			if i := table.listOf(e.class); e.is(listed) != (i >= 0 && table.lists[i].lru.Contains(e)) {
+				t.Fatalf("%q is wrong about being in a list", e.text())
+			}
 			count(e.bytes(), e.class.weight.Protected())
 			for _, limits := range e.usage.Definitions(nil) {
 				definitions[use{e.class.group, e.class.weight.Protected(), limits.Encoded()}] = definitionBytes + limits.Bytes()
@@ -131,9 +134,8 @@ func (f *fixture) audit(t testing.TB) {
 			t.Fatalf("a table has %d bytes on account, %d protected; want %d and %d", table.Bytes(), table.Protected(), used-usedBefore, protected-protectedBefore)
 		}
 		for c, want := range lengths {
-			got := f.ledger.groups[c.group].pool(c.weight.Protected()).levels[c.weight.Level()].lengths[table.id]
-			if l := table.listOf(c); got != want || l != nil && l.lru.Len() != int(want) {
-				t.Fatalf("class %v has %d keys, but %d on the ledger, or another number in its list", c, want, got)
+			if got := f.ledger.level(c).lengths[table.id]; got != want {
+				t.Fatalf("class %v has %d keys, but %d on the ledger", c, want, got)
 			}
 		}
 	}

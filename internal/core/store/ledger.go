@@ -71,6 +71,10 @@ func (g *group) pool(protected bool) *pool {
 	return &g.light
 }
 
+func (l *ledger) level(c class) *level {
+	return &l.groups[c.group].pool(c.weight.Protected()).levels[c.weight.Level()]
+}
+
 // groupOf returns a policy's group. The caller must add a key to it before unlocking.
 func (l *ledger) groupOf(policy string) uint8 {
 	if l.groups == nil {
@@ -105,7 +109,7 @@ func (l *ledger) newGroup(policy string) (index uint8) {
 func (l *ledger) add(t *Table, f *footprint, sign int) (bytes int64) {
 	g := l.groups[f.class.group]
 	p := g.pool(f.class.weight.Protected())
-	level := &p.levels[f.class.weight.Level()]
+	level := l.level(f.class)
 	if level.lengths == nil {
 		level.lengths = make([]int32, len(t.store.tables))
 	}
@@ -223,20 +227,23 @@ func (f *footprint) equal(g *footprint) bool {
 	return f.class == g.class && f.bytes == g.bytes && slices.EqualFunc(f.definitions, g.definitions, sameLimits)
 }
 
-// enter puts a new entry on the table's account and the ledger, and finds its group.
-func (t *Table) enter(e *entry) {
+// enter puts a new entry on the table's account and the ledger, and finds its
+// group. It returns how many keys the table has in the entry's class.
+func (t *Table) enter(e *entry) (length int32) {
 	var room definitionRoom
 	f := e.footprint(&room)
 	if t.account(f.bytes, f.class.weight.Protected()); t.staged {
-		return
+		return t.length.Load()
 	}
 	l := &t.store.ledger
 	l.Lock()
 	f.class.group = l.groupOf(e.name().policy)
 	bytes := l.add(t, &f, 1)
+	length = l.level(f.class).lengths[t.id]
 	l.Unlock()
 	e.class = f.class
 	t.store.account(bytes, f.class.weight.Protected())
+	return length
 }
 
 // post adds a footprint to the accounts, or with a sign of -1 takes it off.
@@ -263,7 +270,6 @@ func (t *Table) repost(e *entry, before *footprint, w algo.Weight) {
 	if w = max(w, algo.Lightest); w != e.class.weight {
 		t.unlist(e)
 		e.class.weight = w
-		t.list(e)
 	}
 	var room definitionRoom
 	if after := e.footprint(&room); !after.equal(before) {

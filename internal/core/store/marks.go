@@ -87,10 +87,10 @@ func (t *Table) setMarks(e *entry, m marks) {
 // when a new line begins.
 func (t *Table) Cut(head version.Stamp) { t.cut = head }
 
-// write stamps an entry that has changed and counted a cost, and feeds it.
-func (t *Table) write(e *entry, stamp version.Stamp, cost int64) {
+// restamp stamps an entry that has changed and counted a cost.
+func (t *Table) restamp(e *entry, stamp version.Stamp, cost int64) {
 	old := e.stamp
-	parted := old.Line != 0 && (old.Line != stamp.Line || old.Line == t.cut.Line && old.Seq <= t.cut.Seq && old != stamp)
+	parted := old.Line != 0 && old != stamp && (old.Line != stamp.Line || old.Line == t.cut.Line && old.Seq <= t.cut.Seq)
 	if e.stamp = stamp; parted || e.is(marked) {
 		m := t.marksOf(e)
 		if parted {
@@ -98,9 +98,6 @@ func (t *Table) write(e *entry, stamp version.Stamp, cost int64) {
 		}
 		m.add(cost)
 		t.setMarks(e, m)
-	}
-	if t.tracked != 0 {
-		t.feed(e, cost)
 	}
 }
 

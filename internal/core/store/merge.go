@@ -98,7 +98,8 @@ func (t *Table) mergeKey(key *Key, a, b *side, stamp version.Stamp, now algo.Tim
 	}
 	e, _ := t.update(key, now, func(u *algo.Usage) error { u.Merge(other, mine, theirs, now); return nil })
 	e.set(doubtful, a.doubtful || b.doubtful)
-	t.write(e, stamp, added)
+	t.restamp(e, stamp, added)
+	t.feed(e, added)
 	// Where no vector will show that their copy is in this one, a mark must.
 	if b.entry != nil && (a.doubtful || b.doubtful || !b.vector.Covers(b.entry.stamp)) {
 		m := t.marksOf(e)

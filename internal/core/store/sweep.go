@@ -1,6 +1,10 @@
 package store
 
-import "github.com/weir/weir/algo"
+import (
+	"slices"
+
+	"github.com/weir/weir/algo"
+)
 
 // Sweep drops expired records and keys with no usage left, and moves the other
 // keys to the class that their usage now calls for. Whole says that every
@@ -18,6 +22,9 @@ func (t *Table) Sweep(now algo.Time, whole bool) {
 	t.index.each(func(e *entry) {
 		if t.idle(e) > maxIdle {
 			e.touched = t.age - maxIdle
+		}
+		if !tight {
+			e.set(listed, false)
 		}
 		if e.is(doubtful) {
 			e.set(doubtful, t.hasEvicted(e.name().policy, now.Wall))
@@ -39,7 +46,7 @@ func (t *Table) Sweep(now algo.Time, whole bool) {
 		t.remove(e)
 	}
 	t.index.shrink()
-	t.dropLists(tight)
+	t.lists = slices.DeleteFunc(t.lists, func(l list) bool { return !tight || l.lru.Len() == 0 })
 	t.age++
 	t.inserted, t.evicted = 0, 0
 }

@@ -13,9 +13,8 @@ import (
 type Table struct {
 	// What every check reads comes first, to be near the lock.
 	sync.Mutex
-	// age advances with each sweep and each stretch of new keys. An entry goes to
-	// the front of its list at most once per age: doing so on every check would
-	// cost more than the check.
+	// age advances with each sweep and each stretch of new keys. An entry notes the
+	// age of its last use, which is all that a check does for eviction's sake.
 	age uint16
 	// tracked has the bit of each Feed that is on.
 	tracked uint8
@@ -41,6 +40,7 @@ type Table struct {
 	stretch          int32      // new keys since they last advanced the age
 	evicted          int32      // since the last sweep
 	inserted         int        // new keys since the last sweep
+	idleSweeps       uint8      // of those that evict made, how many in a row freed little
 	blank            algo.Usage // where a new key is decoded, to spare an allocation
 }
 
@@ -91,7 +91,12 @@ func (t *Table) Apply(d *algo.Decision, key *Key, call *algo.Call, now algo.Time
 	if d.Allowed && (call.Op == algo.Check || call.Op == algo.Charge) {
 		spent = call.Cost
 	}
-	t.write(e, stamp, spent)
+	if e.stamp != stamp || e.is(marked) {
+		t.restamp(e, stamp, spent)
+	}
+	if t.tracked != 0 {
+		t.feed(e, spent)
+	}
 	if spent == 0 {
 		t.giveBack(e, call, d.Refunded)
 	}
@@ -139,26 +144,22 @@ func (t *Table) Bytes() int64 { return t.bytes }
 // Protected returns the part of Bytes that is protected keys and records.
 func (t *Table) Protected() int64 { return t.protected }
 
-// stretchShare makes a stretch of new keys so short that an active key goes to
-// the front of its list well before the list has turned over.
+// stretchShare makes a stretch of new keys so short that an active key is seen to
+// be younger than the others well before its class has turned over.
 const stretchShare = 8
 
 func (t *Table) insert(key *Key, usage *algo.Usage, w algo.Weight) *entry {
 	e := newEntry(key)
 	e.usage, e.class.weight = *usage, max(w, algo.Lightest)
 	t.index.add(e)
-	t.enter(e)
-	// A class that has no list yet may be a small part of the table.
-	length := t.length.Add(1) / stretchShare
-	if l := t.listOf(e.class); l != nil {
-		length = int32(l.lru.Len())
-	}
+	t.length.Add(1)
+	// Measured by the key's class, which may be a small part of the table.
+	length := t.enter(e)
 	if t.stretch++; t.stretch > length/stretchShare {
 		t.age, t.stretch = t.age+1, 0
 	}
 	t.inserted++
 	e.touched = t.age
-	t.list(e)
 	return e
 }
 
@@ -197,7 +198,7 @@ func (t *Table) Replace(staged *Table) {
 	t.Clear()
 	t.index, t.marks, t.age = staged.index, staged.marks, staged.age
 	t.length.Store(staged.length.Load())
-	t.index.each(t.enter)
+	t.index.each(func(e *entry) { t.enter(e) })
 	for id, r := range staged.allRecords() {
 		t.putRecord(id, r)
 	}
