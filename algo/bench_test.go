@@ -37,9 +37,9 @@ func BenchmarkNewKey(b *testing.B) {
 }
 
 func BenchmarkFullLogDenial(b *testing.B) {
-	k := filledLog(b, MaxLog)
+	k := filledLog(b, maxLog)
 	for b.Loop() {
-		k.do(Check, MaxLog/2)
+		k.do(Check, maxLog/2)
 	}
 }
 

@@ -12,7 +12,7 @@ const ms = time.Millisecond
 // most is n, or as much of it as the algorithm accepts.
 func most(a Algorithm, n int64) int64 {
 	if a == SlidingLog {
-		return min(n, MaxLog)
+		return min(n, maxLog)
 	}
 	return n
 }

@@ -147,7 +147,7 @@ func syncTo(t testing.TB, backup, u *Usage, left, arrived Time) int {
 // instant are summed, since nothing can tell them apart.
 func live(u *Usage, now Time) []Inspection {
 	var list []Inspection
-	for _, in := range u.Inspect(now, 2*MaxLog) {
+	for _, in := range u.Inspect(now, 2*maxLog) {
 		var summed []Admission
 		for _, a := range in.Admissions {
 			if n := len(summed); n > 0 && summed[n-1].Wall == a.Wall {

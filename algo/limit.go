@@ -14,12 +14,12 @@ const (
 	MaxAmount = 1<<53 - 1
 	// MaxLimits bounds the limits of one policy.
 	MaxLimits = 16
-	// MaxLog bounds the limit of a sliding log.
-	MaxLog = 1_000_000
-	// MaxNameBytes bounds the name of a limit.
-	MaxNameBytes = 128
-	// MinPer is the shortest period.
-	MinPer = time.Millisecond
+	// maxLog bounds the limit of a sliding log.
+	maxLog = 1_000_000
+	// maxNameBytes bounds the name of a limit.
+	maxNameBytes = 128
+	// minPer is the shortest period.
+	minPer = time.Millisecond
 	// MaxPer is the longest period: ten years, with their leap days.
 	MaxPer = 3653 * day
 )

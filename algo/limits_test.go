@@ -12,9 +12,9 @@ func TestInvalidLimits(t *testing.T) {
 	for field, limits := range map[string][]Limit{
 		"name":      {{Name: "", Per: s}, {Name: "first", Per: s}, {Name: "a\n", Per: s}, {Name: "\xff", Per: s}, {Name: strings.Repeat("n", 129), Per: s}},
 		"algorithm": {{Algorithm: 4, Per: s}},
-		"limit":     {{Limit: -1, Per: s}, {Limit: MaxAmount + 1, Per: s}, {Algorithm: SlidingLog, Limit: MaxLog + 1, Per: s}},
+		"limit":     {{Limit: -1, Per: s}, {Limit: MaxAmount + 1, Per: s}, {Algorithm: SlidingLog, Limit: maxLog + 1, Per: s}},
 		"burst":     {{Burst: -1, Per: s}, {Burst: MaxAmount + 1, Per: s}, {Algorithm: FixedWindow, Burst: 1, Per: s}, {Burst: 1, Calendar: Day}},
-		"per":       {{}, {Per: -s}, {Per: MinPer - 1}, {Per: MaxPer + 1}, {Per: s, Calendar: Day}},
+		"per":       {{}, {Per: -s}, {Per: minPer - 1}, {Per: MaxPer + 1}, {Per: s, Calendar: Day}},
 		"calendar":  {{Calendar: 5}, {Algorithm: SlidingLog, Calendar: Day}},
 		"timezone":  {{Per: s, Timezone: "UTC"}, {Calendar: Day, Timezone: "Mars/Olympus"}, {Calendar: Day, Timezone: "Local"}},
 		"starts_on": {{Per: s, StartsOn: 2}, {Calendar: Week, StartsOn: 2}, {Calendar: Month, StartsOn: 32}, {Calendar: Month, StartsOn: -1}},
@@ -64,7 +64,7 @@ func TestSlack(t *testing.T) {
 		10:               {{Limit: 1099, Per: time.Hour}},
 		1000:             {{Limit: 100000, Calendar: Month}},
 		5:                {{Name: "a", Limit: 100000, Calendar: Month}, {Name: "b", Limit: 5, Per: time.Second, Burst: 50}},
-		MaxAmount * 1000: {{Limit: MaxAmount, Per: MinPer}},
+		MaxAmount * 1000: {{Limit: MaxAmount, Per: minPer}},
 	} {
 		equal(t, "slack", compile(t, limits...).Slack(), want)
 		strict, _ := NewLimits(limits, true)

@@ -7,9 +7,9 @@ import (
 	"time"
 )
 
-// filledLog has n admissions, a microsecond apart, under a limit of MaxLog an hour.
+// filledLog has n admissions, a microsecond apart, under a limit of maxLog an hour.
 func filledLog(t testing.TB, n int) *key {
-	k := newKey(t, Limit{Algorithm: SlidingLog, Limit: MaxLog, Per: time.Hour})
+	k := newKey(t, Limit{Algorithm: SlidingLog, Limit: maxLog, Per: time.Hour})
 	for range n {
 		k.after(time.Microsecond).hits(1)
 	}
@@ -17,10 +17,10 @@ func filledLog(t testing.TB, n int) *key {
 }
 
 func TestFullLog(t *testing.T) {
-	k := filledLog(t, MaxLog)
+	k := filledLog(t, maxLog)
 	k.deny(1, time.Hour-time.Second+time.Microsecond)
-	k.deny(MaxLog/2, time.Hour-time.Second/2)
-	k.at(time.Hour+time.Second-10*time.Microsecond).allow(1, MaxLog-11)
+	k.deny(maxLog/2, time.Hour-time.Second/2)
+	k.at(time.Hour+time.Second-10*time.Microsecond).allow(1, maxLog-11)
 	if k.Bytes() > 2000 {
 		t.Fatalf("11 records hold %d bytes", k.Bytes())
 	}
@@ -29,7 +29,7 @@ func TestFullLog(t *testing.T) {
 func TestPruneShrinksALog(t *testing.T) {
 	k := filledLog(t, 10_000)
 	k.at(time.Hour + 9999*time.Microsecond).Prune(k.now)
-	k.has(MaxLog - 1)
+	k.has(maxLog - 1)
 	equal(t, "bytes", k.Bytes(), filledLog(t, 1).Bytes())
 }
 
@@ -43,7 +43,7 @@ func TestUndoneChecksDoNotGrowALog(t *testing.T) {
 		k.call(Call{Op: Refund, Cost: 1, At: first})
 		k.call(Call{Op: Refund, Cost: 1, At: k.now.Wall})
 	}
-	k.has(MaxLog - 5)
+	k.has(maxLog - 5)
 	equal(t, "bytes", k.Bytes(), before)
 }
 

@@ -146,7 +146,7 @@ func (w *world) upTo(n int64) int64 {
 }
 
 func (w *world) limit(name string) Limit {
-	l := Limit{Name: name, Algorithm: algorithms[w.IntN(4)], Per: MinPer + time.Duration(w.upTo(int64(MaxPer-MinPer)))}
+	l := Limit{Name: name, Algorithm: algorithms[w.IntN(4)], Per: minPer + time.Duration(w.upTo(int64(MaxPer-minPer)))}
 	return w.renumber(l)
 }
 

@@ -54,8 +54,8 @@ func validateName(name string) *LimitError {
 	switch {
 	case name == "":
 		return invalid("name", "is missing; give each of several limits a name")
-	case len(name) > MaxNameBytes:
-		return invalid("name", "has %d bytes; use at most %d", len(name), MaxNameBytes)
+	case len(name) > maxNameBytes:
+		return invalid("name", "has %d bytes; use at most %d", len(name), maxNameBytes)
 	case !utf8.ValidString(name) || strings.ContainsFunc(name, unicode.IsControl):
 		return invalid("name", "%q is not plain text; use UTF-8 without control characters", name)
 	}
@@ -66,8 +66,8 @@ func validateAmounts(l *Limit) *LimitError {
 	switch {
 	case l.Limit < 0 || l.Limit > MaxAmount:
 		return invalid("limit", "%d is out of range; use 0 to %d", l.Limit, int64(MaxAmount))
-	case l.Algorithm == SlidingLog && l.Limit > MaxLog:
-		return invalid("limit", "%d is too large for a sliding_log; use at most %d, or a sliding_window", l.Limit, MaxLog)
+	case l.Algorithm == SlidingLog && l.Limit > maxLog:
+		return invalid("limit", "%d is too large for a sliding_log; use at most %d, or a sliding_window", l.Limit, maxLog)
 	case l.Burst < 0 || l.Burst > MaxAmount:
 		return invalid("burst", "%d is out of range; use 1 to %d, or leave it out", l.Burst, int64(MaxAmount))
 	case l.Burst != 0 && l.Algorithm != TokenBucket:
@@ -80,7 +80,7 @@ func validatePer(l *Limit) *LimitError {
 	switch {
 	case l.Per == 0:
 		return invalid("per", "is missing or zero; give a period from 1ms to 10 years, such as 1m, or a calendar")
-	case l.Per < MinPer || l.Per > MaxPer:
+	case l.Per < minPer || l.Per > MaxPer:
 		return invalid("per", "%s is out of range; use 1ms to 10 years", formatPeriod(l.Per))
 	case l.Timezone != "":
 		return invalid("timezone", "applies only to a calendar; remove it, or use calendar in place of per")
