@@ -36,16 +36,19 @@ type block struct {
 type remarks struct {
 	lines, skipped int64
 	unreadable     Unreadable
-	// These count requests: with a fraction in their time, with no host, with an
-	// X-Forwarded-For that did not count, and without each of plan.headers.
-	precise, hostless, unlisted int64
-	missing                     []int64
+	// These count requests: with a fraction in their time, with no zone in it, with
+	// no host, with an X-Forwarded-For that did not count, with a trusted proxy for
+	// their client, and without each of plan.headers.
+	precise, zoneless, hostless, unlisted, proxied int64
+	missing                                        []int64
 }
 
 func (r *remarks) add(more *remarks) {
 	r.lines += more.lines
 	r.skipped += more.skipped
 	r.precise += more.precise
+	r.zoneless += more.zoneless
+	r.proxied += more.proxied
 	r.hostless += more.hostless
 	r.unlisted += more.unlisted
 	for i, n := range more.missing {
@@ -58,7 +61,7 @@ func (r *remarks) add(more *remarks) {
 
 // fill parses text, whose first line has that number in that file.
 func (b *block) fill(p *plan, text []byte, file string, firstLine int64) {
-	parser, lines := newParser(p.headers), bytes.Count(text, []byte("\n"))
+	parser, lines := newParser(p.format, p.headers, p.routes.Trusts), bytes.Count(text, []byte("\n"))
 	b.events, b.missing = make([]event, 0, lines), make([]int64, len(p.headers))
 	checks, noted := make([]check, 0, 2*lines), make([]int64, len(p.headers))
 	var match route.Match
@@ -89,10 +92,16 @@ func (b *block) remark(p *plan, parser *parser) {
 	if parser.at%1e9 != 0 {
 		b.precise++
 	}
+	if parser.zoneless {
+		b.zoneless++
+	}
+	if p.routes.Trusts(parser.request.Peer) && p.routes.Trusts(p.routes.Client(&parser.request)) {
+		b.proxied++
+	}
 	if parser.request.Host == "" {
 		b.hostless++
 	}
-	if p.routes.Ignores(&parser.request) && !parser.vouched {
+	if !parser.vouched && p.routes.Ignores(&parser.request) {
 		b.unlisted++
 	}
 }

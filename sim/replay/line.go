@@ -5,7 +5,6 @@ import (
 	"errors"
 	"net/http"
 	"net/netip"
-	"time"
 
 	"github.com/weir/weir/internal/front/route"
 )
@@ -16,15 +15,18 @@ const maxLine = 1 << 20
 // The causes for which a line is unreadable. None quotes the line, which may
 // hold a secret.
 var (
-	errTooLong   = errors.New("the line is longer than 1 MiB")
-	errFormat    = errors.New("neither the combined or common format nor Caddy's JSON")
-	errCutOff    = errors.New("the line is cut off")
-	errReturn    = errors.New("the line has a carriage return inside; end lines with LF or CRLF")
-	errTime      = errors.New("the time is not like 02/Jan/2006:15:04:05 -0700 or RFC 3339")
-	errTimeRange = errors.New("the time is not between 1971 and 2100")
-	errClient    = errors.New("the client is not an IP address")
-	errJSON      = errors.New("the JSON is not valid")
-	errNotCaddy  = errors.New("the JSON lacks Caddy's ts, or its request with method and uri")
+	errTooLong     = errors.New("the line is longer than 1 MiB")
+	errFormat      = errors.New("the line is in no known format")
+	errOwnFormat   = errors.New("the line does not fit --log-format")
+	errCutOff      = errors.New("the line is cut off, or lacks a field")
+	errQuotes      = errors.New("the line has more quoted fields than its format, so it does not tell which is which")
+	errReturn      = errors.New("the line has a carriage return inside; end lines with LF or CRLF")
+	errTime        = errors.New("the time is not like 02/Jan/2006:15:04:05 -0700, RFC 3339 or Unix time")
+	errTimeRange   = errors.New("the time is not between 1971 and 2100")
+	errClient      = errors.New("the client is not an IP address")
+	errNoClient    = errors.New("the line has no client's address; have the server log it, or X-Forwarded-For (Envoy: use_remote_address)")
+	errJSON        = errors.New("the JSON is not valid")
+	errUnknownJSON = errors.New("the JSON lacks the keys for a request of Caddy, Traefik, Envoy Gateway and Istio")
 
 	// errNoRequest marks a sound line that no limiter would have seen.
 	errNoRequest = errors.New("not a request")
@@ -34,20 +36,36 @@ const forwardedFor = "X-Forwarded-For"
 
 // parser reads lines, each in whichever format it has.
 type parser struct {
-	// The last line's request and Unix time in nanoseconds.
-	request route.Request
-	at      int64
-	// vouched says that the server itself took the client from a proxy's header.
-	vouched bool
+	parsed
+
+	formats []*Format
+	own     bool  // formats is the user's one
+	unknown error // for a line that fits none of them
+	trusts  func(netip.Addr) bool
 
 	// slots has room for the values of each header that the routes read. No
 	// other header is kept.
-	slots map[string]*slot
+	slots        []*slot
+	forwardedFor *slot
 
-	stamp   []byte // the last time that was text, which the next line often repeats
-	stamped int64
+	// These spare allocations and work from one line to the next.
+	values       [][]byte
+	stamp, older stamp
+	method, host string
+	peerText     []byte
+	peer         netip.Addr
+	jsonState
+}
 
-	caddyState
+// parsed is what the last line said.
+type parsed struct {
+	request route.Request
+	query   string // where it is a field of its own
+	at      int64  // Unix time in nanoseconds
+	// zoneless says that the time was taken to be in UTC.
+	zoneless bool
+	// vouched says that the server itself took the client from X-Forwarded-For, or put it there.
+	vouched bool
 }
 
 type slot struct {
@@ -55,15 +73,30 @@ type slot struct {
 	values []string
 }
 
-func newParser(headers []string) *parser {
-	p := &parser{request: route.Request{Header: http.Header{}}, slots: map[string]*slot{forwardedFor: {name: forwardedFor}}}
+// newParser returns one that keeps these headers. Without a format of the user's
+// own, it knows those of formats.go.
+func newParser(own *Format, headers []string, trusts func(netip.Addr) bool) *parser {
+	p := &parser{formats: textFormats, unknown: errFormat, trusts: trusts, slots: []*slot{{name: forwardedFor}}}
+	if own != nil {
+		p.formats, p.own, p.unknown = []*Format{own}, true, errOwnFormat
+	}
 	for _, name := range headers {
-		p.slots[name] = &slot{name: name}
+		if p.slot(name) == nil {
+			p.slots = append(p.slots, &slot{name: name})
+		}
 	}
-	for name := range p.slots {
-		p.names = append(p.names, []byte(name))
-	}
+	p.request.Header, p.forwardedFor, p.jsonState = http.Header{}, p.slots[0], newJSONState(p.slots)
 	return p
+}
+
+// slot returns nil for a header that is not kept. They are too few for a map.
+func (p *parser) slot(name string) *slot {
+	for _, s := range p.slots {
+		if s.name == name {
+			return s
+		}
+	}
+	return nil
 }
 
 var byteOrderMark = []byte("\uFEFF")
@@ -74,62 +107,35 @@ func (p *parser) parse(line []byte) error {
 	}
 	// Files that were joined have their marks inside, and rotation by
 	// copytruncate leaves zeros before a line.
-	line = bytes.TrimSpace(bytes.TrimPrefix(bytes.TrimLeft(line, "\x00"), byteOrderMark))
-	clear(p.request.Header)
-	p.request, p.at, p.vouched = route.Request{Header: p.request.Header}, 0, false
-	switch {
-	case len(line) == 0:
+	return p.read(bytes.TrimPrefix(bytes.TrimLeft(line, "\x00"), byteOrderMark), maxWrappers)
+}
+
+// read takes off up to that many wrappers, and reads what is left.
+func (p *parser) read(line []byte, wrappers int) error {
+	if line = bytes.TrimSpace(line); len(line) == 0 {
 		return errNoRequest
-	case bytes.IndexByte(line, '\r') >= 0: // servers escape it
-		return errReturn
-	case line[0] == '{':
-		return p.parseCaddy(line)
 	}
-	return p.parseCombined(line)
+	if bytes.IndexByte(line, '\r') >= 0 { // servers escape it
+		return errReturn
+	}
+	if inner, wrapped := p.unwrap(line); wrapped && wrappers > 0 {
+		// A user's format may itself start with what looks like a wrapper, such as a time.
+		if err := p.read(inner, wrappers-1); !p.own || err == nil || errors.Is(err, errNoRequest) {
+			return err
+		}
+	}
+	if line[0] == '{' && !p.own {
+		return p.readJSON(line)
+	}
+	return p.readText(line)
+}
+
+func (p *parser) reset() {
+	clear(p.request.Header)
+	p.parsed = parsed{request: route.Request{Header: p.request.Header}}
 }
 
 func (p *parser) addHeader(s *slot, value string) {
 	s.values = append(s.values[:len(p.request.Header[s.name])], value)
 	p.request.Header[s.name] = s.values
-}
-
-// timeLayouts all have a zone, but for the last: Caddy's "wall", which is in UTC by default.
-var timeLayouts = []string{"02/Jan/2006:15:04:05 -0700", time.RFC3339, "2006-01-02T15:04:05Z0700", "2006/01/02 15:04:05"}
-
-func (p *parser) setTime(stamp []byte) error {
-	if len(stamp) > 0 && bytes.Equal(stamp, p.stamp) {
-		p.at = p.stamped
-		return nil
-	}
-	for _, layout := range timeLayouts {
-		if t, err := time.Parse(layout, string(stamp)); err == nil {
-			if err = p.setInstant(t); err == nil {
-				p.stamp, p.stamped = append(p.stamp[:0], stamp...), p.at
-			}
-			return err
-		}
-	}
-	return errTime
-}
-
-// The years 1971 and 2100, in Unix seconds.
-const earliest, latest = 31_536_000, 4_102_444_800
-
-func (p *parser) setInstant(t time.Time) error {
-	if t.Unix() < earliest || t.Unix() > latest {
-		return errTimeRange
-	}
-	p.at = t.UnixNano()
-	return nil
-}
-
-// address reads a client. One on a Unix socket is on that host, as it is to a live node.
-func address(text []byte) netip.Addr {
-	if string(text) == "unix:" || string(text) == "@" {
-		return netip.AddrFrom4([4]byte{127, 0, 0, 1})
-	}
-	if len(text) < len("::1") {
-		return netip.Addr{}
-	}
-	return route.ParseAddr(string(text))
 }

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/netip"
 	"strconv"
 	"strings"
 	"testing"
@@ -12,7 +13,7 @@ import (
 )
 
 const (
-	stamp    = "[01/Jan/2027:13:00:00 +0100]"
+	when     = "[01/Jan/2027:13:00:00 +0100]"
 	caddyTop = `{"level":"info","ts":1798804800.25,"logger":"http.log.access.log0","msg":"handled request",`
 	caddyGet = `"request":{"remote_ip":"192.0.2.1","method":"GET","host":"h","uri":"/"}`
 	// caddyFront ends with the headers, and has in one of them what marks their end.
@@ -26,14 +27,14 @@ var readable = map[string]string{
 	caddyTop + `"request":{"remote_ip":"192.0.2.1","method":"GET","uri":"/,\"headers\":{\"","headers":{"Accept":["*"]}},"bytes_read":0}`: `12:00:00.25 192.0.2.1 GET  /,"headers":{" map[]`,
 	caddyTop + `"request":{"remote_ip":"192.0.2.1","method":"GET","uri":"/","headers":{"X-Forwarded-For":["::1"]}},"bytes_read":0}`:      `12:00:00.25 192.0.2.1 GET  / map[X-Forwarded-For:[::1]]`,
 
-	`192.0.2.1 - - ` + stamp + ` "GET /a?b HTTP/1.1" 200 5 "-" "curl/8"`:                        `12:00:00 192.0.2.1 GET  /a?b map[User-Agent:[curl/8]]`,
-	`192.0.2.1 - bob ` + stamp + ` "POST /login HTTP/1.0" 200 -` + "\r\n":                       `12:00:00 192.0.2.1 POST  /login map[]`,
+	`192.0.2.1 - - ` + when + ` "GET /a?b HTTP/1.1" 200 5 "-" "curl/8"`:                         `12:00:00 192.0.2.1 GET  /a?b map[User-Agent:[curl/8]]`,
+	`192.0.2.1 - bob ` + when + ` "POST /login HTTP/1.0" 200 -` + "\r\n":                        `12:00:00 192.0.2.1 POST  /login map[]`,
 	"\x00\x00\uFEFF2001:db8::1 - - [2027-01-01T12:00:00+00:00] \"GET /\" 200 5":                 `12:00:00 2001:db8::1 GET  / map[]`,
-	`192.0.2.1 - a [b] ` + stamp + ` "GET /\x22\xC3\xA9 HTTP/1.1" 200 0 "-" "\x22z\x22 \x5C"`:   `12:00:00 192.0.2.1 GET  /"é map[User-Agent:["z" \]]`,
-	`shop:443 192.0.2.1 - "" ` + stamp + ` "GET /\"\xc3\xa9 HTTP/2.0" 200 0 "\"" "\"z\" \\"`:    `12:00:00 192.0.2.1 GET shop:443 /"é map[User-Agent:["z" \]]`,
-	`unix: - - ` + stamp + ` "GET / HTTP/1.1" 200 5 "-" "-" "192.0.2.7, 192.0.2.8"`:             `12:00:00 127.0.0.1 GET  / map[X-Forwarded-For:[192.0.2.7, 192.0.2.8]]`,
-	`192.0.2.1 - - ` + stamp + ` "GET http://shop/a b HTTP/1.1" 200 5 "-" "-" "0.003"`:          `12:00:00 192.0.2.1 GET shop http://shop/a b map[]`,
-	`192.0.2.7, 10.0.0.1 - - ` + stamp + ` "GET / HTTP/1.1" 200 5`:                              `12:00:00 10.0.0.1 GET  / map[X-Forwarded-For:[192.0.2.7, 10.0.0.1]]`,
+	`192.0.2.1 - a [b] ` + when + ` "GET /\x22\xC3\xA9 HTTP/1.1" 200 0 "-" "\x22z\x22 \x5C"`:    `12:00:00 192.0.2.1 GET  /"é map[User-Agent:["z" \]]`,
+	`shop:443 192.0.2.1 - "" ` + when + ` "GET /\"\xc3\xa9 HTTP/2.0" 200 0 "\"" "\"z\" \\"`:     `12:00:00 192.0.2.1 GET shop:443 /"é map[User-Agent:["z" \]]`,
+	`unix: - - ` + when + ` "GET / HTTP/1.1" 200 5 "-" "-" "192.0.2.7, 192.0.2.8"`:              `12:00:00 127.0.0.1 GET  / map[X-Forwarded-For:[192.0.2.7, 192.0.2.8]]`,
+	`192.0.2.1 - - ` + when + ` "GET http://shop/a b HTTP/1.1" 200 5 "-" "-" "0.003"`:           `12:00:00 192.0.2.1 GET shop http://shop/a b map[]`,
+	`192.0.2.7, 10.0.0.1 - - ` + when + ` "GET / HTTP/1.1" 200 5`:                               `12:00:00 10.0.0.1 GET  / map[X-Forwarded-For:[192.0.2.7, 10.0.0.1]]`,
 	caddyTop + caddyGet + `,"status":200}`:                                                      `12:00:00.25 192.0.2.1 GET h / map[]`,
 	`{ ` + caddyGet + ` , "ts" : 1798804800250.0 }`:                                             `12:00:00.25 192.0.2.1 GET h / map[]`,
 	`{"ts":1798804800250000000,` + caddyGet + `}`:                                               `12:00:00.25 192.0.2.1 GET h / map[]`,
@@ -46,29 +47,33 @@ var readable = map[string]string{
 var unreadable = map[string]error{
 	" \r\n":         errNoRequest,
 	"hello":         errFormat,
-	`{"a":1}`:       errNotCaddy,
+	`{"a":1}`:       errUnknownJSON,
 	`{"ts":1 "a"}`:  errJSON,
 	`{"a" 1}`:       errJSON,
 	`{"a":[{"b":1}`: errJSON,
-	`192.0.2.1 - - ` + stamp + ` "\x16\x03 /" 400 0 "-" "-"`:                       errNoRequest,
-	`192.0.2.1 - - ` + stamp + ` "-" 408 0 "-" "-"`:                                errNoRequest,
-	`::1 - - ` + stamp + ` "OPTIONS * HTTP/1.0" 200 0`:                             errNoRequest,
-	`192.0.2.1 - - ` + stamp + ` "GET /a`:                                          errCutOff,
-	`192.0.2.1 - - ` + stamp + ` "GET /a192.0.2.2 - - ` + stamp + ` "GET /" 200 5`: errCutOff,
+	`192.0.2.1 - - ` + when + ` "\x16\x03 /" 400 0 "-" "-"`:                      errNoRequest,
+	`192.0.2.1 - - ` + when + ` "-" 408 0 "-" "-"`:                               errNoRequest,
+	`::1 - - ` + when + ` "OPTIONS * HTTP/1.0" 200 0`:                            errNoRequest,
+	`192.0.2.1 - - ` + when + ` "GET /a`:                                         errCutOff,
+	`192.0.2.1 - - ` + when + ` "GET /a192.0.2.2 - - ` + when + ` "GET /" 200 5`: errCutOff,
 	"{}\r{}": errReturn,
-	`host.example - - ` + stamp + ` "GET / HTTP/1.1" 200 5`:                 errClient,
+	`host.example - - ` + when + ` "GET / HTTP/1.1" 200 5`:                  errClient,
 	`192.0.2.1 - - [01/02/2027:13:00:00 +0100] "GET / HTTP/1.1" 200 5`:      errTime,
 	`192.0.2.1 - - [01/Jan/9999:13:00:00 +0100] "GET / HTTP/1.1" 200 5`:     errTimeRange,
-	`{"ts":"NaN",` + caddyGet + `}`:                                         errTime,
+	`{"ts":"NaN",` + caddyGet + `}`:                                         errTimeRange,
 	`{"ts":NaN,` + caddyGet + `}`:                                           errTimeRange,
-	caddyTop + `"request":{"method":"GET","uri":"/"}}`:                      errClient,
-	caddyTop + `"request":"GET /"}`:                                         errNotCaddy,
+	caddyTop + `"request":{"method":"GET","uri":"/"}}`:                      errNoClient,
+	caddyTop + `"request":"GET /"}`:                                         errUnknownJSON,
 	caddyTop + caddyGet + `,"sta`:                                           errCutOff,
 	`{"ts":1798804800,"msg":"serving initial configuration"}`:               errNoRequest,
 	`{"ts":1798804800,"logger":"http.log.error","msg":"",` + caddyGet + `}`: errNoRequest,
 }
 
 var testHeaders = []string{"Authorization", "User-Agent", "X-Api-Key"}
+
+func testParser(own *Format) *parser {
+	return newParser(own, testHeaders, netip.MustParsePrefix("10.0.0.0/8").Contains)
+}
 
 func describe(p *parser) string {
 	r := &p.request
@@ -77,7 +82,7 @@ func describe(p *parser) string {
 
 // One parser reads them all, in a random order, so nothing may linger from a line.
 func TestLines(t *testing.T) {
-	p := newParser(testHeaders)
+	p := testParser(nil)
 	for line, want := range readable {
 		if err := p.parse([]byte(line)); err != nil || describe(p) != want {
 			t.Errorf("%s\n got %s, %v\nwant %s", line, describe(p), err, want)
@@ -97,8 +102,11 @@ func FuzzLine(f *testing.F) {
 	for line := range unreadable {
 		f.Add(line)
 	}
+	for _, sample := range samples {
+		f.Add(sample.line)
+	}
 	f.Fuzz(func(t *testing.T, line string) {
-		p := newParser(testHeaders)
+		p := testParser(nil)
 		if p.parse([]byte(line)) != nil {
 			return
 		}
@@ -131,14 +139,14 @@ func FuzzEscapes(f *testing.F) {
 			return strings.NewReplacer(`\x22`, `\"`, `\x5C`, `\\`, `\x0A`, `\n`).Replace(nginx(text))
 		}
 		path, agent = "/"+path, "a"+agent
-		const combined = `192.0.2.1 - %s ` + stamp + ` "GET %s HTTP/1.1" 200 5 "%[1]s" "%[1]s"`
+		const combined = `192.0.2.1 - %s ` + when + ` "GET %s HTTP/1.1" 200 5 "%[1]s" "%[1]s"`
 		lines := []string{fmt.Sprintf(combined, nginx(agent), nginx(path)), fmt.Sprintf(combined, apache(agent), apache(path))}
 		if utf8.ValidString(path + " " + agent) {
 			uri, _ := json.Marshal(path)
 			header, _ := json.Marshal(agent)
 			lines = append(lines, caddyTop+fmt.Sprintf(`"request":{"remote_ip":"192.0.2.1","x":{%s:[%[1]s]},"method":"GET","uri":%s,"headers":{"User-Agent":[%[1]s]}}}`, header, uri))
 		}
-		p := newParser(testHeaders)
+		p := testParser(nil)
 		for _, line := range lines {
 			if err := p.parse([]byte(line)); err != nil || p.request.URI != path || p.request.Header.Get("User-Agent") != agent {
 				t.Errorf("%s gave %s, %v", line, strconv.Quote(describe(p)), err)

@@ -16,6 +16,7 @@ const maxSeparate = 32
 type plan struct {
 	policies *policy.Set
 	routes   *route.Table
+	format   *Format // nil: any that is built in
 	// separate names the policies of a file that has no routes. Each is tried by
 	// itself on every request.
 	separate []string
@@ -28,8 +29,8 @@ type plan struct {
 	tierHeaders, hosts bool
 }
 
-func newPlan(set *policy.Set) (*plan, error) {
-	p := &plan{policies: set, routes: set.Routes(), needs: map[string][]int{}}
+func newPlan(set *policy.Set, format *Format) (*plan, error) {
+	p := &plan{policies: set, routes: set.Routes(), format: format, needs: map[string][]int{}}
 	if p.routes.Empty() {
 		p.separate = set.Names()
 	}

@@ -20,6 +20,9 @@ type Config struct {
 	// Policies are tried through their routes. If they have none, each policy is
 	// tried by itself on every request, with the client's address as the key.
 	Policies *policy.Set
+	// Format, if not nil, is that of every line. Otherwise each line may be in any
+	// of the usual formats of nginx, Apache, Caddy, Traefik, HAProxy, Envoy and AWS ALB.
+	Format *Format
 	// Top is how many of each policy's most limited keys to list, up to MaxTop.
 	Top int
 	// Reorder is how far out of order a line may be and still be put in its place.
@@ -28,8 +31,7 @@ type Config struct {
 	Progress func(lines, bytes int64)
 }
 
-// Log is in the combined or common format of nginx and Apache, or in Caddy's
-// JSON. It may be gzipped.
+// Log is an access log. It may be gzipped.
 type Log struct {
 	Name   string
 	Reader io.Reader
@@ -52,7 +54,7 @@ type replay struct {
 // Run replays the logs, merged by time. Lines that cannot be read are in the
 // report, and are an error only if no line held a request.
 func Run(config Config, logs ...Log) (*Report, error) {
-	plan, err := newPlan(config.Policies)
+	plan, err := newPlan(config.Policies, config.Format)
 	if err != nil {
 		return nil, err
 	}
@@ -144,7 +146,8 @@ func (r *replay) play(e *event) {
 }
 
 func (r *replay) nothingRead() error {
-	const remedy = "give an access log of nginx or Apache (combined or common) or of Caddy (JSON), and pipe in any compression but gzip"
+	const remedy = "give an access log of nginx, Apache, Caddy, Traefik, HAProxy, Envoy or AWS ALB, " +
+		"with --log-format if its format is your own, and pipe in any compression but gzip"
 	if first := r.remarks.unreadable.First; len(first) > 0 {
 		return fmt.Errorf("no line could be read (%s); %s", first[0], remedy)
 	}

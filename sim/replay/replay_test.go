@@ -204,14 +204,14 @@ func TestNamesUnreadableLines(t *testing.T) {
 	good := hit(0, client(1), "/")
 	r := run(t, twoAMinute, good+"\n"+hit(0, client(1), "/"+strings.Repeat("a", 3*maxLine))+
 		hit(0, client(1), "/"+strings.Repeat("a", maxLine/2))+good+strings.Repeat("?\n", 30))
-	contains(t, r.Text(), "1 of 3 requests", "Unreadable lines: 31", "access.log:3: the line is longer", "access.log:6: neither", "and 11 more")
+	contains(t, r.Text(), "1 of 3 requests", "Unreadable lines: 31", "access.log:3: the line is longer", "access.log:6: the line is in no known format", "and 11 more")
 }
 
 func TestFailures(t *testing.T) {
 	whole := gzipped(strings.Repeat(hit(0, client(1), "/"), 10))
 	for log, want := range map[string]string{
 		"":                   "has no requests",
-		"a,b\n1,2\n":         "no line could be read (access.log:1: neither",
+		"a,b\n1,2\n":         "no line could be read (access.log:1: the line is in no known format",
 		whole[:len(whole)-4]: "access.log: cannot read line 11: unexpected EOF",
 		whole[:3]:            "access.log: cannot read line 1",
 	} {

@@ -17,7 +17,7 @@ type Report struct {
 	// Lines is the sum of Requests, Skipped and Unreadable.Count.
 	Lines int64 `json:"lines"`
 	// Skipped counts lines that no limiter would have seen: blank ones, what is
-	// not an HTTP request, and Caddy's other messages.
+	// not an HTTP request, and a server's other messages in JSON.
 	Skipped    int64      `json:"skipped"`
 	Unreadable Unreadable `json:"unreadable"`
 	// Late counts requests too far out of order, which were replayed at a later time.
@@ -161,6 +161,10 @@ func (r *replay) annotate(out *Report, brief bool) {
 	note(r.plan.hosts && r.remarks.hostless > 0, "The log has no host for "+of(r.remarks.hostless)+", so routes that name a host did not match those.")
 	note(r.remarks.unlisted > 0, "X-Forwarded-For was ignored for "+of(r.remarks.unlisted)+
 		". If the server is behind a proxy, add that to trusted_proxies, or all its visitors share one address.")
+	note(10*r.remarks.proxied >= 9*out.Requests, "The client is a trusted proxy for "+of(r.remarks.proxied)+", so its visitors share one address here. "+
+		"Have the server log the forwarded address, and say where it is with --log-format; or narrow trusted_proxies, if these are the visitors.")
+	note(r.remarks.zoneless > 0, "The time has no zone for "+of(r.remarks.zoneless)+", and was taken for UTC. "+
+		"If it is not, calendar limits reset at another hour, and logs with a zone are merged out of step.")
 	note(brief && r.remarks.precise == 0, "The log's times are whole seconds, so each second's requests were replayed at one instant. "+
 		"Limits with a period of a few seconds or less may deny more here than they would live.")
 	note(r.late > 0, of(r.late)+" came too far out of order, and were replayed at a later time. "+

@@ -17,10 +17,12 @@ import (
 )
 
 type replayCommand struct {
-	Logs     []string      `arg:"" name:"access-log" help:"nginx or Apache logs (combined or common) or Caddy's JSON logs, gzipped or not; - for standard input. Several are merged by time."`
-	Policies string        `required:"" placeholder:"FILE" help:"Policy file to try. If it has no routes, each policy is tried by itself on every request, by client address."`
-	Top      uint          `env:"-" default:"10" help:"How many of each policy's most limited keys to list."`
-	Reorder  time.Duration `env:"-" default:"1m" help:"How far out of order a line may be, and still be put in its place."`
+	Logs     []string `arg:"" name:"access-log" help:"Access logs of nginx, Apache, Caddy, Traefik, HAProxy, Envoy or AWS ALB, gzipped or not; - for standard input. Several are merged by time."`
+	Policies string   `required:"" placeholder:"FILE" help:"Policy file to try. If it has no routes, each policy is tried by itself on every request, by client address."`
+	// WEIR_LOG_FORMAT is the server's, so this reads no variable.
+	LogFormat string        `env:"-" placeholder:"FORMAT" help:"The logs' nginx log_format or Apache LogFormat string, where it is not a usual one."`
+	Top       uint          `env:"-" default:"10" help:"How many of each policy's most limited keys to list."`
+	Reorder   time.Duration `env:"-" default:"1m" help:"How far out of order a line may be, and still be put in its place."`
 	reportFlags
 }
 
@@ -31,6 +33,12 @@ func (cmd *replayCommand) Run(c *console) error {
 	set, err := policy.Load(cmd.Policies)
 	if err != nil {
 		return err
+	}
+	config := replay.Config{Policies: set, Top: int(min(cmd.Top, replay.MaxTop)), Reorder: cmd.Reorder}
+	if cmd.LogFormat != "" {
+		if config.Format, err = replay.ParseFormat(cmd.LogFormat); err != nil {
+			return fmt.Errorf("--log-format: %w", err)
+		}
 	}
 	progress := replayProgress{out: c.err}
 	logs := make([]replay.Log, len(cmd.Logs))
@@ -48,7 +56,6 @@ func (cmd *replayCommand) Run(c *console) error {
 		logs[i] = replay.Log{Name: file.Name(), Reader: file}
 		progress.expect(file)
 	}
-	config := replay.Config{Policies: set, Top: int(min(cmd.Top, replay.MaxTop)), Reorder: cmd.Reorder}
 	if isCharDevice(c.err) {
 		config.Progress = progress.show
 	}

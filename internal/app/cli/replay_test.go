@@ -45,11 +45,13 @@ func TestCompareTakesItsLimit(t *testing.T) {
 
 func TestSimulationsRefuseBadArguments(t *testing.T) {
 	for want, args := range map[string][]string{
-		"no unit":      {"compare", "--per=60"},
-		"ends in .svg": {"replay", sampleLog, sampleLogsLimits, "--plot", filepath.Join(t.TempDir(), "access.log")},
-		"absent.log":   {"replay", "absent.log", sampleLogsLimits},
-		"--policies":   {"replay", sampleLog},
-		"twice":        {"replay", "-", "-", sampleLogsLimits},
+		"no unit":                      {"compare", "--per=60"},
+		"ends in .svg":                 {"replay", sampleLog, sampleLogsLimits, "--plot", filepath.Join(t.TempDir(), "access.log")},
+		"absent.log":                   {"replay", "absent.log", sampleLogsLimits},
+		"--policies":                   {"replay", sampleLog},
+		"--log-format: it has no time": {"replay", sampleLog, sampleLogsLimits, "--log-format=main"},
+		"does not fit --log-format":    {"replay", sampleLog, sampleLogsLimits, `--log-format=%t|%a|%r`},
+		"twice":                        {"replay", "-", "-", sampleLogsLimits},
 	} {
 		if code, _, stderr := run(args...); code == 0 || !strings.Contains(stderr, want) {
 			t.Errorf("%v: exit %d: %s", args, code, stderr)
