@@ -3,6 +3,8 @@ package node
 import (
 	"context"
 	"errors"
+	"slices"
+	"sync"
 
 	"github.com/weir/weir/algo"
 	"github.com/weir/weir/api"
@@ -11,13 +13,18 @@ import (
 	"github.com/weir/weir/peer"
 )
 
+// spareJobs has empty slices whose room is zeroed. A job is several times the
+// size of its result, and would be most of a batch's garbage.
+var spareJobs = sync.Pool{New: func() any { return new([]job) }}
+
 // Batch makes several checks, and answers in order. One invalid check refuses
 // them all. If atomic is set and one is denied, none is charged.
 func (n *Node) Batch(ctx context.Context, reqs []api.Request, atomic bool) ([]api.Result, error) {
 	if err := request.ValidateBatchSize(len(reqs)); err != nil {
 		return nil, err
 	}
-	jobs := make([]job, len(reqs))
+	spare := spareJobs.Get().(*[]job)
+	jobs := slices.Grow(*spare, len(reqs))[:len(reqs)]
 	for i := range reqs {
 		if err := n.prepare(algo.Check, &reqs[i], &jobs[i]); err != nil {
 			return nil, request.InBatch(i, err)
@@ -42,6 +49,9 @@ func (n *Node) Batch(ctx context.Context, reqs []api.Request, atomic bool) ([]ap
 			j.counts.Decided(j.Op.Policy, j.Op.Key, j.Answer.At, &results[i])
 		}
 	}
+	clear(jobs)
+	*spare = jobs[:0]
+	spareJobs.Put(spare)
 	return results, nil
 }
 
