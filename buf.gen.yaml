@@ -14,6 +14,5 @@ plugins:
       - paths=source_relative
       - features=marshal+unmarshal+size+pool
       # A pooled message has ResetVT, which keeps its slices and their elements
-      # for the next use. The messages of the streams need that.
-      - pool=github.com/weir/weir/proto/weir/v1.Stream*
+      # for the next use. The messages between nodes need that.
       - pool=github.com/weir/weir/proto/weir/peer/v1.*

@@ -9,7 +9,6 @@ import (
 	"github.com/weir/weir/internal/core/request"
 	"github.com/weir/weir/internal/rpc/stream"
 	"github.com/weir/weir/internal/rpc/wire"
-	weirv1 "github.com/weir/weir/proto/weir/v1"
 	"github.com/weir/weir/ring"
 )
 
@@ -25,10 +24,9 @@ func unanswered(err error) bool {
 	return err != nil && (errors.Is(err, ErrUnavailable) || errors.Is(err, ErrUnknownOutcome))
 }
 
-// call sends what fill writes to the holder of route, or failing that to another
-// node. The traits of op say whether it may reach two.
-func (c *Client) call(ctx context.Context, op algo.Op, route uint64, fill func(*weirv1.StreamCall), reply *wire.Reply) error {
-	part, err := encode(fill)
+// call sends a call to the holder of route, or failing that to another node.
+func (c *Client) call(ctx context.Context, route uint64, call *wire.Call, reply *wire.Reply) error {
+	part, err := encode(call)
 	if err != nil {
 		return err
 	}
@@ -47,7 +45,7 @@ func (c *Client) call(ctx context.Context, op algo.Op, route uint64, fill func(*
 		if errors.Is(err, stream.ErrUnsent) {
 			continue
 		}
-		again, err := judge(op, err)
+		again, err := judge(call.Op, err)
 		if attempts++; !again || attempts == maxAttempts {
 			return err
 		}
@@ -68,15 +66,4 @@ func judge(op algo.Op, err error) (again bool, _ error) {
 	}
 	// A node that says "unavailable" has applied nothing.
 	return errors.Is(err, ErrUnavailable), err
-}
-
-// results returns those of a reply that should have count.
-func results(reply *wire.Reply, count int) ([]Result, error) {
-	switch {
-	case reply.Count != count:
-		return nil, errBadReply
-	case count == 1:
-		return []Result{reply.Result}, nil
-	}
-	return reply.Results, nil
 }

@@ -7,7 +7,6 @@ package client
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	"github.com/weir/weir/algo"
@@ -16,7 +15,6 @@ import (
 	"github.com/weir/weir/internal/front/access"
 	"github.com/weir/weir/internal/front/wait"
 	"github.com/weir/weir/internal/rpc/wire"
-	weirv1 "github.com/weir/weir/proto/weir/v1"
 )
 
 type (
@@ -77,7 +75,7 @@ func New(config Config) (*Client, error) {
 // Ready returns nil once a node has answered. Otherwise it says why none has,
 // after the Client's timeout at the latest.
 func (c *Client) Ready(ctx context.Context) error {
-	return c.call(ctx, algo.Peek, 0, ping, new(wire.Reply))
+	return c.call(ctx, 0, &wire.Call{Operation: wire.Ping}, new(wire.Reply))
 }
 
 // Check decides, and charges the cost if it is allowed. If no node answers, the
@@ -111,34 +109,9 @@ func (c *Client) Reset(ctx context.Context, req Request) (Result, error) {
 // Override denies or allows a key outright. It needs the admin token. It is
 // safe to send again after any error.
 func (c *Client) Override(ctx context.Context, o Override) error {
-	req := Request{Policy: o.Policy, Key: o.Key}
-	return c.call(ctx, algo.Override, hash(&req), func(m *weirv1.StreamCall) {
-		m.Operation, m.Allow, m.UntilUnixNs = wire.Operation(algo.Override), o.Allow, wire.UnixNano(o.Until)
-		wire.PutStreamRequest(wire.Extend(&m.Requests), algo.Override, &req)
-	}, new(wire.Reply))
-}
-
-// Batch makes up to 1,000 checks, and answers in order. If atomic is set and one
-// is denied, none is charged.
-func (c *Client) Batch(ctx context.Context, reqs []Request, atomic bool) ([]Result, error) {
-	if err := request.ValidateBatchSize(len(reqs)); err != nil {
-		return nil, err
-	}
-	reqs = request.TrimBatch(reqs)
-	var reply wire.Reply
-	err := c.call(ctx, algo.Check, hash(&reqs[0]), func(m *weirv1.StreamCall) {
-		m.Operation, m.Atomic = weirv1.Operation_OPERATION_BATCH, atomic
-		for i := range reqs {
-			wire.PutStreamRequest(wire.Extend(&m.Requests), algo.Check, &reqs[i])
-		}
-	}, &reply)
-	if unanswered(err) {
-		return slices.Repeat([]Result{c.failure()}, len(reqs)), nil
-	}
-	if err != nil {
-		return nil, err
-	}
-	return results(&reply, len(reqs))
+	reqs := []Request{{Policy: o.Policy, Key: o.Key}}
+	call := wire.Call{Operation: wire.Operation(algo.Override), Op: algo.Override, Requests: reqs, Allow: o.Allow, Until: o.Until}
+	return c.call(ctx, hash(&reqs[0]), &call, new(wire.Reply))
 }
 
 // Wait returns nil once req has been allowed and charged. This Client's callers
@@ -167,10 +140,7 @@ func (c *Client) Close() error {
 func (c *Client) do(ctx context.Context, op algo.Op, req *Request) (Result, error) {
 	request.Trim(op, req)
 	var reply wire.Reply
-	err := c.call(ctx, op, hash(req), func(m *weirv1.StreamCall) {
-		m.Operation = wire.Operation(op)
-		wire.PutStreamRequest(wire.Extend(&m.Requests), op, req)
-	}, &reply)
+	err := c.call(ctx, hash(req), &wire.Call{Operation: wire.Operation(op), Op: op, Requests: []Request{*req}}, &reply)
 	switch {
 	case unanswered(err) && op.Traits().OnFailure != algo.Fail:
 		return c.failure(), nil

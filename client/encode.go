@@ -4,52 +4,37 @@ import (
 	"fmt"
 	"sync"
 
-	"github.com/weir/weir/internal/rpc/codec"
 	"github.com/weir/weir/internal/rpc/wire"
-	weirv1 "github.com/weir/weir/proto/weir/v1"
 )
 
-// An encoder writes calls one after another into a chunk, so that many share an
-// allocation. It takes a new chunk when there is no room for a usual call.
-type encoder struct {
-	message weirv1.StreamCalls
-	chunk   []byte
-}
-
+// Calls are written one after another into a chunk, so that many share an
+// allocation. A new chunk is taken when there is no room for a call of the usual size.
 const (
-	chunkBytes     = 4096
-	usualCallBytes = 256
+	chunkBytes        = 4096
+	usualRequestBytes = 64
 )
 
 var (
-	encoders = sync.Pool{New: func() any { return new(encoder) }}
-	// These are too small to be refused.
-	encodedPing, _    = encode(ping)
-	encodedRouting, _ = encode(func(m *weirv1.StreamCall) { m.Operation = weirv1.Operation_OPERATION_ROUTING })
+	chunks = sync.Pool{New: func() any { return new([]byte) }}
+
+	encodedPing    = (&wire.Call{Operation: wire.Ping}).Append(nil)
+	encodedRouting = (&wire.Call{Operation: wire.Routing}).Append(nil)
 
 	errTooLarge = fmt.Errorf("%w: it is larger than 4 MiB; send shorter keys and names", ErrInvalid)
 )
 
-func ping(m *weirv1.StreamCall) { m.Operation = weirv1.Operation_OPERATION_PING }
-
-// encode returns the call that fill writes. That holds nothing of the caller's,
-// who may be gone when it is sent. It refuses a call that would end the stream
-// for everyone.
-func encode(fill func(*weirv1.StreamCall)) ([]byte, error) {
-	e := encoders.Get().(*encoder)
-	e.message.ResetVT()
-	fill(wire.Extend(&e.message.Calls))
-	if cap(e.chunk) < usualCallBytes {
-		e.chunk = make([]byte, 0, chunkBytes)
+// encode returns a call's bytes. They hold nothing of the caller's, who may be
+// gone when they are sent. It refuses a call that would end the stream for everyone.
+func encode(call *wire.Call) ([]byte, error) {
+	chunk := chunks.Get().(*[]byte)
+	if usual := (1 + len(call.Requests)) * usualRequestBytes; cap(*chunk) < usual {
+		*chunk = make([]byte, 0, max(chunkBytes, usual))
 	}
-	part := wire.Append(e.chunk, &e.message)
+	part := call.Append(*chunk)
 	if len(part) > wire.MaxMessageBytes {
 		return nil, errTooLarge
 	}
-	if err := codec.CheckNested(part, &e.message); err != nil {
-		return nil, fmt.Errorf("%w: %w", ErrInvalid, err)
-	}
-	e.chunk = part[len(part):]
-	encoders.Put(e)
+	*chunk = part[len(part):]
+	chunks.Put(chunk)
 	return part, nil
 }

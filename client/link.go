@@ -53,9 +53,8 @@ type link struct {
 	frames  wire.Frames
 	routing func(context.Context) (*weirv1.RoutingResponse, error)
 
-	outbox wire.Outbox
-	inbox  wire.Inbox[weirv1.StreamReplies, *weirv1.StreamReplies]
-	text   wire.Text
+	outbox  wire.Outbox
+	replies wire.ReplyReader
 }
 
 // patience is how long an attempt to connect may take.
@@ -182,12 +181,9 @@ func (l *link) Recv(deliver func(uint64, wire.Reply)) error {
 		return err
 	}
 	l.heard.Store(true)
-	return l.inbox.Each(frame, func(part *weirv1.StreamReplies) {
-		if part.Draining {
-			l.retire(errDraining)
-		}
-		for _, m := range part.Replies {
-			deliver(m.Id, wire.ReadReply(m, &l.text))
-		}
-	})
+	draining, err := l.replies.Read(frame, deliver)
+	if draining {
+		l.retire(errDraining)
+	}
+	return err
 }

@@ -112,6 +112,13 @@ func SetCost(op algo.Op, req *api.Request, cost *int64) error {
 	return nil
 }
 
+// ValidByName reports whether a check is valid on any node that knows its policy
+// and tier.
+func ValidByName(req *api.Request) bool {
+	const selfContained = algo.FieldCost | algo.FieldTier | algo.FieldStartsOn | algo.FieldPeek
+	return given(req)&^selfContained == 0 && Validate(algo.Check, req) == nil
+}
+
 // reusable are the fields that a Go program may leave set for an operation that
 // does not take them, so that one Request serves for a check and its refund.
 const reusable = algo.FieldAt | algo.FieldName | algo.FieldPeek

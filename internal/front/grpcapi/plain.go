@@ -10,7 +10,6 @@ import (
 	"github.com/weir/weir/internal/front/access"
 	"github.com/weir/weir/internal/rpc/plain"
 	"github.com/weir/weir/internal/rpc/wire"
-	weirv1 "github.com/weir/weir/proto/weir/v1"
 )
 
 // sorter takes plain connections away from gRPC. It is gRPC's credentials, since
@@ -41,11 +40,9 @@ func (s *Server) acceptPlain(raw *conn, secured net.Conn) error {
 	if err != nil {
 		return err
 	}
-	token, welcome := access.Bearer(authorization), new(weirv1.StreamReply)
+	token := access.Bearer(authorization)
 	refusal := s.guard.API(token)
-	(&reply{Err: refusal}).Put(welcome)
-	err = c.Send(wire.Append(nil, &weirv1.StreamReplies{Replies: []*weirv1.StreamReply{welcome}}))
-	if err != nil || refusal != nil {
+	if err := c.Send((&reply{Err: refusal}).Append(nil, 0)); err != nil || refusal != nil {
 		return cmp.Or(err, refusal)
 	}
 	s.plainConns.Go(func() {

@@ -54,7 +54,7 @@ func openPlain(t *testing.T, f *fixture, token string) (_ plainStream, welcome [
 	return stream, must(stream.Recv()).Replies
 }
 
-func (p plainStream) Send(m *weirv1.StreamCalls) error { return p.conn.Send(wire.Append(nil, m)) }
+func (p plainStream) Send(m *weirv1.StreamCalls) error { return p.conn.Send(must(m.MarshalVT())) }
 
 func (p plainStream) Recv() (*weirv1.StreamReplies, error) {
 	frame, err := p.conn.Recv()

@@ -1,8 +1,8 @@
 package grpcapi
 
 import (
+	"cmp"
 	"context"
-	"fmt"
 	"time"
 
 	"github.com/weir/weir/algo"
@@ -12,12 +12,7 @@ import (
 	weirv1 "github.com/weir/weir/proto/weir/v1"
 )
 
-var errOneRequest = fmt.Errorf("%w: requests must have exactly one entry; send several as OPERATION_BATCH", api.ErrInvalid)
-
-type (
-	call  = *weirv1.StreamCall
-	reply = wire.Reply
-)
+type reply = wire.Reply
 
 // A session is the server's end of one stream, over gRPC or a plain connection.
 type session struct {
@@ -27,8 +22,7 @@ type session struct {
 	outbox wire.Outbox
 
 	// These belong to the goroutine that reads.
-	inbox   wire.Inbox[weirv1.StreamCalls, *weirv1.StreamCalls]
-	text    wire.Text
+	calls   wire.CallReader
 	refusal error // why the token no longer opens the API
 	// patience is how long a batch may wait for room. It is zero after a wait has
 	// failed and until one succeeds, so that a frame of batches waits only once.
@@ -43,76 +37,52 @@ func (l *limiter) Stream(st weirv1.Limiter_StreamServer) error {
 	return <-ended
 }
 
-var drainingFrame = wire.Append(nil, &weirv1.StreamReplies{Draining: true})
-
 // serve answers a stream's calls. In a shutdown it calls end after the last reply.
 func (s *Server) serve(frames wire.Frames, token string, end func()) error {
 	session := &session{Server: s, frames: frames, token: token, patience: roomTime}
-	announce := func() { _ = frames.Send(drainingFrame) } // a broken stream fails its read too
+	announce := func() { _ = frames.Send(wire.Draining()) } // a broken stream fails its read too
 	return stream.ServeUntil(stream.Drain{Begun: s.draining, Over: s.ending, Announce: announce, End: end}, session, session.handle)
 }
 
 // Recv implements stream.ServerWire.
-func (s *session) Recv(each func(call)) error {
+func (s *session) Recv(each func(*wire.Call)) error {
 	frame, err := s.frames.Recv()
 	if err != nil {
 		return err
 	}
 	// Asking for each frame makes a token's removal bite on open streams.
 	s.refusal = s.guard.API(s.token)
-	return s.inbox.Each(frame, func(part *weirv1.StreamCalls) {
-		for _, c := range part.Calls {
-			each(c)
-		}
-	})
+	return s.calls.Read(frame, each)
 }
 
 // Send implements stream.ServerWire.
 func (s *session) Send(ids []uint64, replies []reply) error {
-	part := weirv1.StreamRepliesFromVTPool()
-	defer part.ReturnToVTPool()
-	return s.outbox.Send(s.frames, len(ids), func(buf []byte, i int) []byte {
-		part.ResetVT()
-		m := wire.Extend(&part.Replies)
-		m.Id = ids[i]
-		replies[i].Put(m)
-		return wire.Append(buf, part)
-	})
+	return s.outbox.Send(s.frames, len(ids), func(buf []byte, i int) []byte { return replies[i].Append(buf, ids[i]) })
 }
 
 // handle is a stream.Handler. It keeps nothing of c, which the next call
 // overwrites. Operations get no context: each has a deadline of its own, and waits
 // faster without a second.
-func (s *session) handle(c call) (now reply, later func() reply) {
+func (s *session) handle(c *wire.Call) (now reply, later func() reply) {
 	defer s.rescue(func() { now, later = reply{Err: errPanic}, nil })
+	refusal := s.refusal
+	if refusal == nil && c.Op.Traits().Admin {
+		refusal = s.guard.Admin(s.token)
+	}
 	switch {
-	case s.refusal != nil:
-		return reply{Err: s.refusal}, nil
-	case c.Operation == weirv1.Operation_OPERATION_PING:
+	case refusal != nil || c.Err != nil:
+		return reply{Err: cmp.Or(refusal, c.Err)}, nil
+	case c.Operation == wire.Ping:
 		return reply{}, nil
-	case c.Operation == weirv1.Operation_OPERATION_ROUTING:
+	case c.Operation == wire.Routing:
 		routing, err := s.routing()
 		return reply{Routing: routing, Err: err}, nil
-	case c.Operation == weirv1.Operation_OPERATION_BATCH:
-		return s.batch(c)
-	case len(c.Requests) != 1:
-		return reply{Err: errOneRequest}, nil
+	case c.Operation == wire.Batch:
+		return s.batch(c.Requests, c.Atomic)
+	case c.Op == algo.Override:
+		return s.override(api.Override{Policy: c.Requests[0].Policy, Key: c.Requests[0].Key, Allow: c.Allow, Until: c.Until})
 	}
-	op, err := wire.Op(c.Operation)
-	if err == nil && op.Traits().Admin {
-		err = s.guard.Admin(s.token)
-	}
-	if err != nil {
-		return reply{Err: err}, nil
-	}
-	if op == algo.Override {
-		return s.override(c)
-	}
-	req, err := wire.StreamRequest(op, c.Requests[0], &s.text)
-	if err != nil {
-		return reply{Err: err}, nil
-	}
-	res, pending, err := s.node.Begin(op, &req)
+	res, pending, err := s.node.Begin(c.Op, &c.Requests[0])
 	if pending == nil {
 		return reply{Count: 1, Result: res, Err: err}, nil
 	}
@@ -123,23 +93,12 @@ func (s *session) handle(c call) (now reply, later func() reply) {
 	}
 }
 
-func (s *session) batch(c call) (reply, func() reply) {
-	reqs, err := wire.Batch(c.Requests, func(m *weirv1.StreamRequest) (api.Request, error) {
-		return wire.StreamRequest(algo.Check, m, &s.text)
-	})
-	if err != nil {
-		return reply{Err: err}, nil
-	}
-	atomic := c.Atomic
-	return s.spawn(len(reqs), func() reply {
-		return wire.NewReply(s.node.Batch(context.Background(), reqs, atomic))
-	})
+func (s *session) batch(reqs []api.Request, atomic bool) (reply, func() reply) {
+	return s.spawn(len(reqs), func() reply { return wire.NewReply(s.node.Batch(context.Background(), reqs, atomic)) })
 }
 
-func (s *session) override(c call) (reply, func() reply) {
-	m := c.Requests[0]
-	override := api.Override{Policy: string(m.Policy), Key: string(m.Key), Allow: c.Allow, Until: wire.Time(c.UntilUnixNs)}
-	return s.spawn(1, func() reply { return reply{Err: s.node.Override(context.Background(), override)} })
+func (s *session) override(o api.Override) (reply, func() reply) {
+	return s.spawn(1, func() reply { return reply{Err: s.node.Override(context.Background(), o)} })
 }
 
 // spawn starts work that may block, and returns a function that waits for it.

@@ -28,6 +28,8 @@ const (
 	opPing     = weirv1.Operation_OPERATION_PING
 )
 
+type call = *weirv1.StreamCall
+
 func one(op weirv1.Operation, policy, key string) call {
 	return &weirv1.StreamCall{Operation: op, Requests: []*weirv1.StreamRequest{{Policy: []byte(policy), Key: []byte(key)}}}
 }

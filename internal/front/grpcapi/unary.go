@@ -64,7 +64,7 @@ func (l *limiter) Override(ctx context.Context, m *weirv1.OverrideRequest) (*wei
 }
 
 func (l *limiter) Batch(ctx context.Context, m *weirv1.BatchRequest) (*weirv1.BatchResponse, error) {
-	reqs, err := wire.Batch(m.Checks, func(m *weirv1.Request) (api.Request, error) { return wire.Request(algo.Check, m) })
+	reqs, err := wire.Checks(m)
 	if err != nil {
 		return nil, wire.StatusError(err)
 	}

@@ -1,12 +1,12 @@
-// Package wire converts between the api types and the messages of
-// weir.v1.Limiter, for the server and the client alike.
+// Package wire is the encoding of weir.v1.Limiter, for the server and the client
+// alike. It writes and reads the api types as protobuf directly, since a detour
+// through the generated messages costs about as much as deciding a check. Tests
+// hold the two to the same meaning.
 package wire
 
 import (
 	"fmt"
 	"math"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/weir/weir/algo"
@@ -16,82 +16,86 @@ import (
 	weirv1 "github.com/weir/weir/proto/weir/v1"
 )
 
-// operations gives each algo.Op its number on the stream, which is that of the
-// constant with its name.
-var operations = func() (numbers [algo.Ops]weirv1.Operation) {
-	for op := range algo.Ops {
-		numbers[op] = weirv1.Operation(weirv1.Operation_value["OPERATION_"+strings.ToUpper(op.Traits().Name)])
-	}
-	return numbers
-}()
+// The fields of Request and StreamRequest.
+const (
+	requestPolicy   = 1<<3 | delimited
+	requestKey      = 2<<3 | delimited
+	requestCost     = 3<<3 | varint
+	requestTier     = 4<<3 | delimited
+	requestLimits   = 5<<3 | delimited
+	requestStartsOn = 6<<3 | varint
+	requestAt       = 7<<3 | varint
+	requestName     = 8<<3 | delimited
+	requestDetail   = 9<<3 | varint
+	requestPeek     = 10<<3 | varint
+)
 
-// Operation returns op as the stream carries it.
-func Operation(op algo.Op) weirv1.Operation { return operations[op] }
-
-// Op is the inverse of Operation.
-func Op(operation weirv1.Operation) (algo.Op, error) {
-	i := slices.Index(operations[:], operation)
-	if i < 0 {
-		return 0, fmt.Errorf("%w: operation %d is not one that this node knows; set one, such as OPERATION_CHECK", api.ErrInvalid, operation)
-	}
-	return algo.Op(i), nil
-}
-
-// StreamRequest reads a request. What it lets through, the node validates. The
-// result shares no memory with m's bytes, so m may be used again.
-func StreamRequest(op algo.Op, m *weirv1.StreamRequest, text *Text) (req api.Request, err error) {
-	req = api.Request{
-		Policy: text.String(m.Policy), Key: text.String(m.Key), Tier: text.String(m.Tier), Name: text.String(m.Name),
-		StartsOn: int(m.StartsOn), At: Time(m.AtUnixNs), Detail: m.Detail, Peek: m.Peek,
-	}
-	if req.Limits, err = limits(m.Limits); err == nil {
-		err = request.SetCost(op, &req, m.Cost)
-	}
-	return req, err
-}
-
-// PutStreamRequest is the inverse of StreamRequest. It fills m, which must be
-// empty, and reuses its memory.
-func PutStreamRequest(m *weirv1.StreamRequest, op algo.Op, req *api.Request) {
-	m.Policy, m.Key = append(m.Policy, req.Policy...), append(m.Key, req.Key...)
-	m.Tier, m.Name = append(m.Tier, req.Tier...), append(m.Name, req.Name...)
-	m.StartsOn, m.AtUnixNs, m.Detail, m.Peek = day(req.StartsOn), UnixNano(req.At), req.Detail, req.Peek
+func appendRequest(b []byte, op algo.Op, req *api.Request) []byte {
+	b = putText(b, requestPolicy, req.Policy)
+	b = putText(b, requestKey, req.Key)
 	// Where a cost is optional, Go's 0 means 1, and so does none.
-	if op.Traits().Needs&algo.FieldCost != 0 || req.Cost != 0 && req.Cost != 1 {
-		m.Cost = new(req.Cost)
+	if req.Cost != 0 || op.Traits().Needs&algo.FieldCost != 0 {
+		b = putOptional(b, requestCost, req.Cost)
 	}
+	b = putText(b, requestTier, req.Tier)
 	for _, l := range req.Limits {
-		m.Limits = append(m.Limits, limitMessage(l))
+		b = putMessage(b, requestLimits, limitMessage(l))
 	}
+	b = putInt(b, requestStartsOn, int64(day(req.StartsOn)))
+	b = putInt(b, requestAt, unixNano(req.At))
+	b = putText(b, requestName, req.Name)
+	b = putBool(b, requestDetail, req.Detail)
+	return putBool(b, requestPeek, req.Peek)
 }
 
-// Batch reads the checks of a batch. Its errors name the check at fault.
-func Batch[M any](checks []M, read func(M) (api.Request, error)) ([]api.Request, error) {
-	if err := request.ValidateBatchSize(len(checks)); err != nil {
-		return nil, err
-	}
-	reqs := make([]api.Request, len(checks))
-	for i, m := range checks {
-		var err error
-		if reqs[i], err = read(m); err != nil {
-			return nil, request.InBatch(i, err)
+// readRequest fills in a zero request. What it lets through, the node validates.
+func readRequest(req *api.Request, op algo.Op, data []byte, text *textPool) error {
+	var cost *int64
+	f := fields{rest: data}
+	for f.next() {
+		switch f.tag {
+		case requestPolicy:
+			req.Policy = text.String(f.bytes)
+		case requestKey:
+			req.Key = text.String(f.bytes)
+		case requestCost:
+			req.Cost, cost = f.int(), &req.Cost
+		case requestTier:
+			req.Tier = text.String(f.bytes)
+		case requestLimits:
+			f.err = addLimit(req, f.bytes)
+		case requestStartsOn:
+			req.StartsOn = int(int32(f.number))
+		case requestAt:
+			req.At = Time(f.int())
+		case requestName:
+			req.Name = text.String(f.bytes)
+		case requestDetail:
+			req.Detail = f.bool()
+		case requestPeek:
+			req.Peek = f.bool()
 		}
 	}
-	return reqs, nil
+	if f.err != nil {
+		return fmt.Errorf("%w: %w", api.ErrInvalid, f.err)
+	}
+	return request.SetCost(op, req, cost)
 }
 
-func limits(list []*weirv1.Limit) (limits []algo.Limit, _ error) {
-	if len(list) > algo.MaxLimits {
-		return nil, request.Invalid("limits", "has %d entries; give at most %d", len(list), algo.MaxLimits)
+func addLimit(req *api.Request, data []byte) error {
+	if len(req.Limits) == algo.MaxLimits {
+		return fmt.Errorf("limits: has too many entries; give at most %d", algo.MaxLimits)
 	}
-	for i, m := range list {
-		l, err := limit(m)
-		if err != nil {
-			return nil, fmt.Errorf("%w: limits[%d]: %w", api.ErrInvalid, i, err)
-		}
-		limits = append(limits, l)
+	var m weirv1.Limit
+	if m.UnmarshalVT(data) != nil {
+		return errMalformed
 	}
-	return limits, nil
+	l, err := limit(&m)
+	if err != nil {
+		return fmt.Errorf("limits[%d]: %w", len(req.Limits), err)
+	}
+	req.Limits = append(req.Limits, l)
+	return nil
 }
 
 func limit(m *weirv1.Limit) (algo.Limit, error) {
@@ -113,18 +117,23 @@ func limitMessage(l algo.Limit) *weirv1.Limit {
 func day(n int) int32 { return int32(max(min(n, math.MaxInt32), math.MinInt32)) }
 
 // Time reads a time in Unix nanoseconds, where 0 is the zero time.
-func Time(unixNano int64) time.Time {
-	if unixNano == 0 {
+func Time(nanoseconds int64) time.Time {
+	if nanoseconds == 0 {
 		return time.Time{}
 	}
-	return time.Unix(0, unixNano)
+	return time.Unix(0, nanoseconds)
 }
 
-// UnixNano is the inverse of Time. A time out of range becomes the nearest in
+// unixNano is the inverse of Time. A time out of range becomes the nearest in
 // range, which the node refuses, and does not wrap into one that it accepts.
-func UnixNano(t time.Time) int64 {
-	if t.IsZero() {
+func unixNano(t time.Time) int64 {
+	switch seconds := t.Unix(); {
+	case t.IsZero():
 		return 0
+	case seconds <= 0:
+		return 1
+	case seconds >= math.MaxInt64/int64(time.Second):
+		return math.MaxInt64
 	}
-	return max(1, int64(t.Sub(time.Unix(0, 0))))
+	return t.UnixNano()
 }

@@ -2,15 +2,15 @@ package wire
 
 import "strings"
 
-// textChunkBytes is what a string from Text can keep alive.
+// textChunkBytes is what a string from a textPool can keep alive.
 const textChunkBytes = 1024
 
-// Text makes strings of bytes, with one allocation for many of them. The zero
+// textPool makes strings of bytes, with one allocation for many of them. The zero
 // value is ready. A string keeps its neighbours alive: clone one to store it.
-type Text struct{ chunk strings.Builder }
+type textPool struct{ chunk strings.Builder }
 
-// String returns a copy of b. A nil Text allocates for each.
-func (t *Text) String(b []byte) string {
+// String returns a copy of b. A nil pool allocates for each.
+func (t *textPool) String(b []byte) string {
 	if len(b) == 0 || t == nil {
 		return string(b)
 	}

@@ -12,23 +12,20 @@ import (
 // unary call, so that each field is copied in one place.
 
 // Request reads the message of a unary call.
-func Request(op algo.Op, m *weirv1.Request) (api.Request, error) {
-	twin := weirv1.StreamRequestFromVTPool()
-	defer twin.ReturnToVTPool()
-	recode(m, twin)
-	return StreamRequest(op, twin, nil)
+func Request(op algo.Op, m *weirv1.Request) (req api.Request, err error) {
+	err = readRequest(&req, op, encode(m), nil)
+	return req, err
+}
+
+// Checks reads those of a unary batch.
+func Checks(m *weirv1.BatchRequest) ([]api.Request, error) {
+	const batchCheck = 1<<3 | delimited
+	return readBatch(encode(m), batchCheck, len(m.Checks), nil)
 }
 
 // Result returns the answer to a unary call.
 func Result(res *api.Result) *weirv1.Result {
-	twin := weirv1.StreamResultFromVTPool()
-	defer twin.ReturnToVTPool()
-	putStreamResult(twin, res)
 	m := &weirv1.Result{Message: answer.Message(res)}
-	recode(twin, m)
+	_ = m.UnmarshalVT(appendResult(make([]byte, 0, 128), res)) // it is well formed
 	return m
-}
-
-func recode(from, to message) {
-	_ = to.UnmarshalVT(Append(nil, from)) // what one twin writes, the other can read
 }

@@ -28,6 +28,57 @@ var someLimits = []algo.Limit{
 	{Name: "plan", Algorithm: algo.FixedWindow, Limit: 0, Calendar: algo.Month, Timezone: "Europe/Paris", StartsOn: 31},
 }
 
+// readCalls returns copies of the calls in a frame.
+func readCalls(frame []byte) (calls []Call, _ error) {
+	err := new(CallReader).Read(frame, func(c *Call) {
+		calls = append(calls, *c)
+		calls[len(calls)-1].Requests = slices.Clone(c.Requests)
+	})
+	return calls, err
+}
+
+// reread passes a frame through protobuf's own code, into m, and returns what that writes.
+func reread(t *testing.T, frame []byte, m proto.Message) []byte {
+	t.Helper()
+	if err := (proto.UnmarshalOptions{DiscardUnknown: true}).Unmarshal(frame, m); err != nil {
+		t.Fatal(err)
+	}
+	frame, err := proto.Marshal(m)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return frame
+}
+
+// requireFull fails unless m sets every field. So a field that is added to
+// limiter.proto must be added to these tests, and so to the code.
+func requireFull(t *testing.T, m proto.Message) {
+	t.Helper()
+	for all, i := m.ProtoReflect().Descriptor().Fields(), 0; i < all.Len(); i++ {
+		if !m.ProtoReflect().Has(all.Get(i)) {
+			t.Errorf("%s is not tested", all.Get(i).FullName())
+		}
+	}
+}
+
+func TestACallMeansWhatTheProtoFileSays(t *testing.T) {
+	call := Call{Operation: Batch, Atomic: true, Allow: true, Until: time.Unix(7, 0), Requests: []api.Request{{
+		Policy: "p", Key: strings.Repeat("k", 200), Cost: 2, Tier: "pro", Limits: someLimits[:1], StartsOn: 3,
+		At: time.Unix(4, 5), Name: "rate", Detail: true, Peek: true,
+	}}}
+	want := &weirv1.StreamCall{Operation: Batch, Atomic: true, Allow: true, UntilUnixNs: 7e9, Requests: []*weirv1.StreamRequest{{
+		Policy: []byte("p"), Key: []byte(call.Requests[0].Key), Cost: new(int64(2)), Tier: []byte("pro"),
+		Limits: []*weirv1.Limit{limitMessage(someLimits[0])}, StartsOn: 3, AtUnixNs: 4e9 + 5, Name: []byte("rate"), Detail: true, Peek: true,
+	}}}
+	requireFull(t, want)
+	requireFull(t, want.Requests[0])
+	var m weirv1.StreamCalls
+	got, err := readCalls(reread(t, call.Append(nil), &m))
+	if !proto.Equal(m.Calls[0], want) || err != nil || !reflect.DeepEqual(got, []Call{call}) {
+		t.Errorf("it was written as %v,\nand read as %+v, %v", &m, got, err)
+	}
+}
+
 func TestRequestsSurviveTheStream(t *testing.T) {
 	at := time.Unix(1_800_000_000, 123)
 	for _, c := range []struct {
@@ -42,33 +93,54 @@ func TestRequestsSurviveTheStream(t *testing.T) {
 		{algo.Refund, api.Request{Cost: 1, At: at}, api.Request{Cost: 1, At: at}},
 		{algo.Reset, api.Request{Name: "rate"}, api.Request{Name: "rate"}},
 	} {
-		var m weirv1.StreamRequest
-		PutStreamRequest(&m, c.op, &c.sent)
-		op, err := Op(Operation(c.op))
-		if err != nil || op != c.op {
-			t.Fatalf("operation %d came back as %d, %v", c.op, op, err)
-		}
-		got, err := StreamRequest(op, &m, new(Text))
-		clear(m.Key)
-		if err != nil || !reflect.DeepEqual(got, c.want) {
+		frame := (&Call{Operation: Operation(c.op), Op: c.op, Requests: []api.Request{c.sent}}).Append(nil)
+		got, err := readCalls(frame)
+		clear(frame)
+		if err != nil || got[0].Err != nil || got[0].Op != c.op || !reflect.DeepEqual(got[0].Requests[0], c.want) {
 			t.Errorf("sent %+v\n got %+v, %v", c.sent, got, err)
 		}
 	}
 }
 
-func TestResultsSurviveTheStream(t *testing.T) {
-	want := api.Result{
-		Allowed: true, Degraded: true, WouldDeny: true, Reason: api.Blocked, Name: "rate", Limit: algo.MaxAmount, Remaining: 2,
-		ResetAfter: 3, RetryAfter: 4, At: time.Unix(1_800_000_000, 5),
-		Limits: []api.LimitResult{{Definition: someLimits[0], Allowed: true, Limit: 6, Remaining: 7, ResetAfter: 8, RetryAfter: 9, MoreAfter: 10}, {Definition: someLimits[1]}},
+var fullResult = api.Result{
+	Allowed: true, Degraded: true, WouldDeny: true, Reason: api.Blocked, Name: "rate", Limit: algo.MaxAmount, Remaining: 2,
+	ResetAfter: 3, RetryAfter: 4, At: time.Unix(1_800_000_000, 5),
+	Limits: []api.LimitResult{{Definition: someLimits[0], Allowed: true, Limit: 6, Remaining: 7, ResetAfter: 8, RetryAfter: 9, MoreAfter: 10}, {Definition: someLimits[1]}},
+}
+
+func TestAResultMeansWhatTheProtoFileSays(t *testing.T) {
+	got := Result(&fullResult)
+	requireFull(t, got)
+	requireFull(t, got.Limits[0])
+	want := &weirv1.Result{
+		Allowed: true, Degraded: true, WouldDeny: true, Reason: weirv1.Reason_REASON_BLOCKED, Name: "rate", Limit: algo.MaxAmount, Remaining: 2,
+		ResetAfterNs: 3, RetryAfterNs: 4, AtUnixNs: 1_800_000_000e9 + 5, Message: got.Message, Limits: []*weirv1.LimitResult{
+			{Definition: limitMessage(someLimits[0]), Allowed: true, Limit: 6, Remaining: 7, ResetAfterNs: 8, RetryAfterNs: 9, MoreAfterNs: 10},
+			{Definition: limitMessage(someLimits[1])},
+		},
 	}
-	for _, results := range [][]api.Result{{}, {want}, {want, {}}} {
-		var m weirv1.StreamReply
-		sent := NewReply(results, nil)
-		sent.Put(&m)
-		if got := ReadReply(&m, new(Text)); !reflect.DeepEqual(got, sent) {
-			t.Errorf("sent %+v\n got %+v", sent, got)
+	if !proto.Equal(got, want) {
+		t.Errorf("got %v", got)
+	}
+}
+
+func TestRepliesSurviveTheStream(t *testing.T) {
+	sent := []Reply{
+		{}, NewReply([]api.Result{fullResult}, nil), NewReply([]api.Result{fullResult, {}}, nil),
+		{Routing: &weirv1.RoutingResponse{Name: "n0"}}, {Err: Error(Status(api.ErrUnknownPolicy))},
+	}
+	frame := Draining()
+	for id := range sent {
+		frame = sent[id].Append(frame, uint64(id))
+	}
+	var got []Reply
+	draining, err := new(ReplyReader).Read(reread(t, frame, new(weirv1.StreamReplies)), func(id uint64, r Reply) {
+		if id == uint64(len(got)) {
+			got = append(got, r)
 		}
+	})
+	if !draining || err != nil || !reflect.DeepEqual(got, sent) {
+		t.Errorf("sent %+v\n got %+v, draining %v, error %v", sent, got, draining, err)
 	}
 }
 
@@ -108,10 +180,10 @@ func TestReasonsHaveTheSameNumbersOnTheWire(t *testing.T) {
 }
 
 func TestFarTimesDoNotWrap(t *testing.T) {
-	if got := Time(UnixNano(time.Date(9999, 1, 1, 0, 0, 0, 0, time.UTC))); got.Year() != 2262 {
+	if got := Time(unixNano(time.Date(9999, 1, 1, 0, 0, 0, 0, time.UTC))); got.Year() != 2262 {
 		t.Errorf("the year 9999 became %v", got)
 	}
-	if got := Time(UnixNano(time.Unix(0, 0))); got.IsZero() {
+	if got := Time(unixNano(time.Unix(0, 0))); got.IsZero() {
 		t.Error("the epoch became no time at all")
 	}
 }
@@ -149,20 +221,18 @@ func TestFramesAreSmallAndInOrder(t *testing.T) {
 	ends := OverGRPC(&stream)
 	sizes := []int{1, frameBytes / 2, frameBytes / 2, 2 * frameBytes, 1, 1}
 	err := new(Outbox).Send(ends, len(sizes), func(buf []byte, i int) []byte {
-		return Append(buf, &weirv1.StreamReplies{Replies: []*weirv1.StreamReply{{Id: uint64(i), Error: strings.Repeat("x", sizes[i])}}})
+		return (&Reply{Count: 1, Result: api.Result{Name: strings.Repeat("x", sizes[i])}}).Append(buf, uint64(i))
 	})
-	var (
-		inbox  Inbox[weirv1.StreamReplies, *weirv1.StreamReplies]
-		frames []string
-	)
+	var frames []string
 	for len(stream.frames) > 0 {
 		ids := ""
 		frame, recvErr := ends.Recv()
-		err = errors.Join(err, recvErr, inbox.Each(frame, func(part *weirv1.StreamReplies) {
-			if r := part.Replies[0]; len(r.Error) == sizes[r.Id] {
-				ids += fmt.Sprint(r.Id)
+		_, readErr := new(ReplyReader).Read(frame, func(id uint64, r Reply) {
+			if len(r.Result.Name) == sizes[id] {
+				ids += fmt.Sprint(id)
 			}
-		}))
+		})
+		err = errors.Join(err, recvErr, readErr)
 		frames = append(frames, ids)
 	}
 	if want := []string{"01", "2", "3", "45"}; err != nil || !slices.Equal(frames, want) {
@@ -170,55 +240,70 @@ func TestFramesAreSmallAndInOrder(t *testing.T) {
 	}
 }
 
-// Reading a frame a part at a time must come to the same as reading it whole.
-func FuzzFrame(f *testing.F) {
-	check := &weirv1.StreamCall{Operation: 1, Requests: []*weirv1.StreamRequest{{Key: []byte("k"), Cost: new(int64(2))}}}
-	whole := Append(nil, &weirv1.StreamCalls{Calls: []*weirv1.StreamCall{check, {Atomic: true}, check}})
-	f.Add(whole)
-	f.Add(whole[:len(whole)-1])
-	f.Add(append([]byte{9 << 3, 1}, whole...))
-	f.Fuzz(func(t *testing.T, data []byte) {
-		var got, want weirv1.StreamCalls
-		var inbox Inbox[weirv1.StreamCalls, *weirv1.StreamCalls]
-		err := inbox.Each(data, func(part *weirv1.StreamCalls) { proto.Merge(&got, part) })
-		wantErr := want.UnmarshalVT(data)
-		if err == nil && (wantErr != nil || !proto.Equal(&got, &want)) {
-			t.Fatalf("got %v; want %v, %v", &got, &want, wantErr)
+// Any frame that protobuf's own code can read must mean the same here, however it
+// is spelled: fields may be repeated, unknown, padded or in any order.
+func FuzzCalls(f *testing.F) {
+	var all []byte
+	for op := range algo.Ops {
+		reqs := []api.Request{{Policy: "p", Key: "k", Cost: 3, Name: "n", At: time.Unix(1, 0), Limits: someLimits}}
+		all = (&Call{Operation: Operation(op), Op: op, Requests: reqs}).Append(all)
+		f.Add((&Call{Operation: Batch, Requests: slices.Repeat(reqs, int(op))}).Append(nil))
+	}
+	f.Add(all)
+	f.Add(all[:len(all)-1])
+	f.Add(append([]byte{9 << 3, 1}, all...))
+	f.Add([]byte{1<<3 | 2, 6, 2<<3 | 2, 2, 3 << 3, 0, 1 << 3, 1}) // a cost of 0, and then the operation
+	f.Fuzz(func(t *testing.T, frame []byte) {
+		got, err := readCalls(frame)
+		var m weirv1.StreamCalls
+		if proto.Unmarshal(frame, &m) != nil {
+			return
+		}
+		want, wantErr := readCalls(reread(t, frame, &m))
+		if err != nil || wantErr != nil || len(got) != len(m.Calls) {
+			t.Fatalf("%v was read as %+v, with errors %v and %v", &m, got, err, wantErr)
+		}
+		for i, c := range got {
+			if c.Err != nil && !errors.Is(c.Err, api.ErrInvalid) {
+				t.Fatalf("%v is not ErrInvalid", c.Err)
+			}
+			// A limit is read by vtprotobuf, which refuses a known field of the wrong type.
+			if errors.Is(c.Err, errMalformed) {
+				continue
+			}
+			if (c.Err == nil) != (want[i].Err == nil) || c.Err == nil && !reflect.DeepEqual(c, want[i]) {
+				t.Fatalf(" got %+v\nwant %+v", c, want[i])
+			}
+			for j, req := range c.Requests {
+				sent := m.Calls[i].Requests[j]
+				if zero := sent.Cost != nil && *sent.Cost == 0; c.Err == nil && req.Peek != (sent.Peek || zero && c.Op.Traits().Decides) {
+					t.Fatalf("%v was read as %+v", sent, req)
+				}
+			}
 		}
 	})
 }
 
-// The two forms of a request have the same field numbers, so any bytes must
-// read alike as either.
-func FuzzRequest(f *testing.F) {
-	for op := range algo.Op(len(operations)) {
-		var m weirv1.StreamRequest
-		PutStreamRequest(&m, op, &api.Request{Policy: "p", Key: "k", Cost: 3, Name: "n", At: time.Unix(1, 0), Limits: someLimits})
-		data, _ := m.MarshalVT()
-		f.Add(uint8(op), data)
-	}
-	f.Add(uint8(algo.Check), []byte{3 << 3, 0})
-	f.Add(uint8(algo.Charge), []byte{5<<3 | 2, 0})
-	f.Fuzz(func(t *testing.T, n uint8, data []byte) {
-		op := algo.Op(int(n) % len(operations))
-		var unary weirv1.Request
-		var streamed weirv1.StreamRequest
-		if unary.UnmarshalVT(data) != nil || streamed.UnmarshalVT(data) != nil {
-			return
-		}
-		a, errA := Request(op, &unary)
-		b, errB := StreamRequest(op, &streamed, new(Text))
-		if fmt.Sprint(errA) != fmt.Sprint(errB) || !reflect.DeepEqual(a, b) {
-			t.Fatalf("unary: %+v, %v\nstream: %+v, %v", a, errA, b, errB)
-		}
-		if errA != nil {
-			if !errors.Is(errA, api.ErrInvalid) {
-				t.Fatalf("%v is not ErrInvalid", errA)
+func FuzzReplies(f *testing.F) {
+	f.Add((&Reply{Count: 1, Result: fullResult}).Append(Draining(), 300))
+	f.Add((&Reply{Results: []api.Result{{}, fullResult}}).Append(nil, 0))
+	f.Add((&Reply{Err: api.ErrInvalid}).Append(nil, 1))
+	f.Fuzz(func(t *testing.T, frame []byte) {
+		var ids, want []uint64
+		draining, err := new(ReplyReader).Read(frame, func(id uint64, r Reply) {
+			if ids = append(ids, id); r.Count > 1 && len(r.Results) != r.Count {
+				t.Errorf("got %+v", r)
 			}
+		})
+		var m weirv1.StreamReplies
+		if err != nil || proto.Unmarshal(frame, &m) != nil {
 			return
 		}
-		if zero := unary.Cost != nil && *unary.Cost == 0; a.Peek != (unary.Peek || zero && op.Traits().Decides) || a.Cost != unary.GetCost() {
-			t.Fatalf("%v was read as %+v", &unary, a)
+		for _, r := range m.Replies {
+			want = append(want, r.Id)
+		}
+		if draining != m.Draining || !slices.Equal(ids, want) {
+			t.Errorf("%v was read as %v, draining %v", &m, ids, draining)
 		}
 	})
 }

@@ -9,7 +9,6 @@ import (
 	protohelpers "github.com/planetscale/vtprotobuf/protohelpers"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	io "io"
-	sync "sync"
 )
 
 const (
@@ -1231,171 +1230,6 @@ func (m *StreamResult) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 	return len(dAtA) - i, nil
 }
 
-var vtprotoPool_StreamCalls = sync.Pool{
-	New: func() interface{} {
-		return &StreamCalls{}
-	},
-}
-
-func (m *StreamCalls) ResetVT() {
-	if m != nil {
-		for _, mm := range m.Calls {
-			mm.ResetVT()
-		}
-		f0 := m.Calls[:0]
-		m.Reset()
-		m.Calls = f0
-	}
-}
-func (m *StreamCalls) ReturnToVTPool() {
-	if m != nil {
-		m.ResetVT()
-		vtprotoPool_StreamCalls.Put(m)
-	}
-}
-func StreamCallsFromVTPool() *StreamCalls {
-	return vtprotoPool_StreamCalls.Get().(*StreamCalls)
-}
-
-var vtprotoPool_StreamCall = sync.Pool{
-	New: func() interface{} {
-		return &StreamCall{}
-	},
-}
-
-func (m *StreamCall) ResetVT() {
-	if m != nil {
-		for _, mm := range m.Requests {
-			mm.ResetVT()
-		}
-		f0 := m.Requests[:0]
-		m.Reset()
-		m.Requests = f0
-	}
-}
-func (m *StreamCall) ReturnToVTPool() {
-	if m != nil {
-		m.ResetVT()
-		vtprotoPool_StreamCall.Put(m)
-	}
-}
-func StreamCallFromVTPool() *StreamCall {
-	return vtprotoPool_StreamCall.Get().(*StreamCall)
-}
-
-var vtprotoPool_StreamRequest = sync.Pool{
-	New: func() interface{} {
-		return &StreamRequest{}
-	},
-}
-
-func (m *StreamRequest) ResetVT() {
-	if m != nil {
-		f0 := m.Policy[:0]
-		f1 := m.Key[:0]
-		f2 := m.Tier[:0]
-		for _, mm := range m.Limits {
-			mm.Reset()
-		}
-		f3 := m.Limits[:0]
-		f4 := m.Name[:0]
-		m.Reset()
-		m.Policy = f0
-		m.Key = f1
-		m.Tier = f2
-		m.Limits = f3
-		m.Name = f4
-	}
-}
-func (m *StreamRequest) ReturnToVTPool() {
-	if m != nil {
-		m.ResetVT()
-		vtprotoPool_StreamRequest.Put(m)
-	}
-}
-func StreamRequestFromVTPool() *StreamRequest {
-	return vtprotoPool_StreamRequest.Get().(*StreamRequest)
-}
-
-var vtprotoPool_StreamReplies = sync.Pool{
-	New: func() interface{} {
-		return &StreamReplies{}
-	},
-}
-
-func (m *StreamReplies) ResetVT() {
-	if m != nil {
-		for _, mm := range m.Replies {
-			mm.ResetVT()
-		}
-		f0 := m.Replies[:0]
-		m.Reset()
-		m.Replies = f0
-	}
-}
-func (m *StreamReplies) ReturnToVTPool() {
-	if m != nil {
-		m.ResetVT()
-		vtprotoPool_StreamReplies.Put(m)
-	}
-}
-func StreamRepliesFromVTPool() *StreamReplies {
-	return vtprotoPool_StreamReplies.Get().(*StreamReplies)
-}
-
-var vtprotoPool_StreamReply = sync.Pool{
-	New: func() interface{} {
-		return &StreamReply{}
-	},
-}
-
-func (m *StreamReply) ResetVT() {
-	if m != nil {
-		for _, mm := range m.Results {
-			mm.ResetVT()
-		}
-		f0 := m.Results[:0]
-		m.Reset()
-		m.Results = f0
-	}
-}
-func (m *StreamReply) ReturnToVTPool() {
-	if m != nil {
-		m.ResetVT()
-		vtprotoPool_StreamReply.Put(m)
-	}
-}
-func StreamReplyFromVTPool() *StreamReply {
-	return vtprotoPool_StreamReply.Get().(*StreamReply)
-}
-
-var vtprotoPool_StreamResult = sync.Pool{
-	New: func() interface{} {
-		return &StreamResult{}
-	},
-}
-
-func (m *StreamResult) ResetVT() {
-	if m != nil {
-		f0 := m.Name[:0]
-		for _, mm := range m.Limits {
-			mm.Reset()
-		}
-		f1 := m.Limits[:0]
-		m.Reset()
-		m.Name = f0
-		m.Limits = f1
-	}
-}
-func (m *StreamResult) ReturnToVTPool() {
-	if m != nil {
-		m.ResetVT()
-		vtprotoPool_StreamResult.Put(m)
-	}
-}
-func StreamResultFromVTPool() *StreamResult {
-	return vtprotoPool_StreamResult.Get().(*StreamResult)
-}
 func (m *Request) SizeVT() (n int) {
 	if m == nil {
 		return 0
@@ -3817,14 +3651,7 @@ func (m *StreamCalls) UnmarshalVT(dAtA []byte) error {
 			if postIndex > l {
 				return io.ErrUnexpectedEOF
 			}
-			if len(m.Calls) == cap(m.Calls) {
-				m.Calls = append(m.Calls, &StreamCall{})
-			} else {
-				m.Calls = m.Calls[:len(m.Calls)+1]
-				if m.Calls[len(m.Calls)-1] == nil {
-					m.Calls[len(m.Calls)-1] = &StreamCall{}
-				}
-			}
+			m.Calls = append(m.Calls, &StreamCall{})
 			if err := m.Calls[len(m.Calls)-1].UnmarshalVT(dAtA[iNdEx:postIndex]); err != nil {
 				return err
 			}
@@ -3928,14 +3755,7 @@ func (m *StreamCall) UnmarshalVT(dAtA []byte) error {
 			if postIndex > l {
 				return io.ErrUnexpectedEOF
 			}
-			if len(m.Requests) == cap(m.Requests) {
-				m.Requests = append(m.Requests, &StreamRequest{})
-			} else {
-				m.Requests = m.Requests[:len(m.Requests)+1]
-				if m.Requests[len(m.Requests)-1] == nil {
-					m.Requests[len(m.Requests)-1] = &StreamRequest{}
-				}
-			}
+			m.Requests = append(m.Requests, &StreamRequest{})
 			if err := m.Requests[len(m.Requests)-1].UnmarshalVT(dAtA[iNdEx:postIndex]); err != nil {
 				return err
 			}
@@ -4201,14 +4021,7 @@ func (m *StreamRequest) UnmarshalVT(dAtA []byte) error {
 			if postIndex > l {
 				return io.ErrUnexpectedEOF
 			}
-			if len(m.Limits) == cap(m.Limits) {
-				m.Limits = append(m.Limits, &Limit{})
-			} else {
-				m.Limits = m.Limits[:len(m.Limits)+1]
-				if m.Limits[len(m.Limits)-1] == nil {
-					m.Limits[len(m.Limits)-1] = &Limit{}
-				}
-			}
+			m.Limits = append(m.Limits, &Limit{})
 			if err := m.Limits[len(m.Limits)-1].UnmarshalVT(dAtA[iNdEx:postIndex]); err != nil {
 				return err
 			}
@@ -4405,14 +4218,7 @@ func (m *StreamReplies) UnmarshalVT(dAtA []byte) error {
 			if postIndex > l {
 				return io.ErrUnexpectedEOF
 			}
-			if len(m.Replies) == cap(m.Replies) {
-				m.Replies = append(m.Replies, &StreamReply{})
-			} else {
-				m.Replies = m.Replies[:len(m.Replies)+1]
-				if m.Replies[len(m.Replies)-1] == nil {
-					m.Replies[len(m.Replies)-1] = &StreamReply{}
-				}
-			}
+			m.Replies = append(m.Replies, &StreamReply{})
 			if err := m.Replies[len(m.Replies)-1].UnmarshalVT(dAtA[iNdEx:postIndex]); err != nil {
 				return err
 			}
@@ -4536,14 +4342,7 @@ func (m *StreamReply) UnmarshalVT(dAtA []byte) error {
 			if postIndex > l {
 				return io.ErrUnexpectedEOF
 			}
-			if len(m.Results) == cap(m.Results) {
-				m.Results = append(m.Results, &StreamResult{})
-			} else {
-				m.Results = m.Results[:len(m.Results)+1]
-				if m.Results[len(m.Results)-1] == nil {
-					m.Results[len(m.Results)-1] = &StreamResult{}
-				}
-			}
+			m.Results = append(m.Results, &StreamResult{})
 			if err := m.Results[len(m.Results)-1].UnmarshalVT(dAtA[iNdEx:postIndex]); err != nil {
 				return err
 			}
@@ -4923,14 +4722,7 @@ func (m *StreamResult) UnmarshalVT(dAtA []byte) error {
 			if postIndex > l {
 				return io.ErrUnexpectedEOF
 			}
-			if len(m.Limits) == cap(m.Limits) {
-				m.Limits = append(m.Limits, &LimitResult{})
-			} else {
-				m.Limits = m.Limits[:len(m.Limits)+1]
-				if m.Limits[len(m.Limits)-1] == nil {
-					m.Limits[len(m.Limits)-1] = &LimitResult{}
-				}
-			}
+			m.Limits = append(m.Limits, &LimitResult{})
 			if err := m.Limits[len(m.Limits)-1].UnmarshalVT(dAtA[iNdEx:postIndex]); err != nil {
 				return err
 			}

@@ -1,0 +1,151 @@
+package wire
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/weir/weir/algo"
+	"github.com/weir/weir/api"
+	"github.com/weir/weir/internal/core/request"
+	weirv1 "github.com/weir/weir/proto/weir/v1"
+)
+
+// The fields of StreamCalls and StreamCall.
+const (
+	callsCall     = 1<<3 | delimited
+	callOperation = 1<<3 | varint
+	callRequest   = 2<<3 | delimited
+	callAtomic    = 3<<3 | varint
+	callAllow     = 4<<3 | varint
+	callUntil     = 5<<3 | varint
+)
+
+// The calls that are not one algo.Op.
+const (
+	Batch   = weirv1.Operation_OPERATION_BATCH
+	Ping    = weirv1.Operation_OPERATION_PING
+	Routing = weirv1.Operation_OPERATION_ROUTING
+)
+
+// operations gives each algo.Op its number on the stream, which is that of the
+// constant with its name.
+var operations = func() (numbers [algo.Ops]weirv1.Operation) {
+	for op := range algo.Ops {
+		numbers[op] = weirv1.Operation(weirv1.Operation_value["OPERATION_"+strings.ToUpper(op.Traits().Name)])
+	}
+	return numbers
+}()
+
+// Operation returns op as the stream carries it.
+func Operation(op algo.Op) weirv1.Operation { return operations[op] }
+
+var errOneRequest = fmt.Errorf("%w: requests must have exactly one entry; send several as OPERATION_BATCH", api.ErrInvalid)
+
+// Call is a call on the stream.
+type Call struct {
+	Operation weirv1.Operation
+	// Op is what it does to its requests: in a batch, a check.
+	Op       algo.Op
+	Requests []api.Request
+	// Atomic is for a batch. Allow and Until are for an override.
+	Atomic, Allow bool
+	Until         time.Time
+	// Err is why a call that was read is refused. The stream goes on.
+	Err error
+}
+
+// Append appends the call as a frame of its own. Frames that are joined are one.
+func (c *Call) Append(b []byte) []byte {
+	b, call := begin(b, callsCall)
+	b = putInt(b, callOperation, int64(c.Operation))
+	for i := range c.Requests {
+		var start int
+		b, start = begin(b, callRequest)
+		b = end(appendRequest(b, c.Op, &c.Requests[i]), start)
+	}
+	b = putBool(b, callAtomic, c.Atomic)
+	b = putBool(b, callAllow, c.Allow)
+	return end(putInt(b, callUntil, unixNano(c.Until)), call)
+}
+
+// CallReader reads a stream's calls. The zero value is ready.
+type CallReader struct {
+	call   Call
+	single [1]api.Request
+	text   textPool
+}
+
+// Read visits the calls in a frame. A Call is valid until the next, except that a
+// batch's Requests and all text may be kept.
+func (r *CallReader) Read(frame []byte, visit func(*Call)) error {
+	f := fields{rest: frame}
+	for f.next() {
+		if f.tag == callsCall {
+			if f.err = r.readCall(f.bytes); f.err == nil {
+				visit(&r.call)
+			}
+		}
+	}
+	if f.err != nil {
+		return status.Errorf(codes.InvalidArgument, "a frame on the stream cannot be read: %v", f.err)
+	}
+	return nil
+}
+
+// readCall reads the requests last, since their operation may come after them.
+func (r *CallReader) readCall(data []byte) error {
+	c, f := &r.call, fields{rest: data}
+	*c = Call{}
+	var requests int
+	var last []byte
+	for f.next() {
+		switch f.tag {
+		case callOperation:
+			c.Operation = weirv1.Operation(f.number)
+		case callRequest:
+			requests, last = requests+1, f.bytes
+		case callAtomic:
+			c.Atomic = f.bool()
+		case callAllow:
+			c.Allow = f.bool()
+		case callUntil:
+			c.Until = Time(f.int())
+		}
+	}
+	switch op := slices.Index(operations[:], c.Operation); {
+	case c.Operation == Ping || c.Operation == Routing:
+	case c.Operation == Batch:
+		c.Requests, c.Err = readBatch(data, callRequest, requests, &r.text)
+	case op < 0:
+		c.Err = fmt.Errorf("%w: operation %d is not one that this node knows; set one, such as OPERATION_CHECK", api.ErrInvalid, c.Operation)
+	case requests != 1:
+		c.Err = errOneRequest
+	default:
+		c.Op, c.Requests, r.single[0] = algo.Op(op), r.single[:], api.Request{}
+		c.Err = readRequest(&r.single[0], c.Op, last, &r.text)
+	}
+	return f.err
+}
+
+// readBatch reads the checks that a message has under a tag. Its errors name the
+// check at fault.
+func readBatch(data []byte, check tag, count int, text *textPool) ([]api.Request, error) {
+	if err := request.ValidateBatchSize(count); err != nil {
+		return nil, err
+	}
+	reqs, f := make([]api.Request, count), fields{rest: data}
+	for i := 0; f.next(); {
+		if f.tag == check {
+			if err := readRequest(&reqs[i], algo.Check, f.bytes, text); err != nil {
+				return nil, request.InBatch(i, err)
+			}
+			i++
+		}
+	}
+	return reqs, nil
+}
