@@ -59,9 +59,9 @@ func (r *remarks) add(more *remarks) {
 	r.unreadable.First = append(r.unreadable.First, more.unreadable.First[:room]...)
 }
 
-// fill parses text, whose first line has that number in that file.
-func (b *block) fill(p *plan, text []byte, file string, firstLine int64) {
-	parser, lines := newParser(p.format, p.headers, p.routes.Trusts), bytes.Count(text, []byte("\n"))
+// fill parses text, which has about that many lines. The first has that number in that file.
+func (b *block) fill(p *plan, text []byte, lines int, file string, firstLine int64) {
+	parser := newParser(p.format, p.headers, p.routes.Trusts)
 	b.events, b.missing = make([]event, 0, lines), make([]int64, len(p.headers))
 	checks, noted := make([]check, 0, 2*lines), make([]int64, len(p.headers))
 	var match route.Match

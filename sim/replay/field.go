@@ -145,12 +145,12 @@ func (p *parser) finish() error {
 
 // setPeer takes an address, or X-Forwarded-For in its place.
 func (p *parser) setPeer(list []byte) error {
-	comma := bytes.LastIndexByte(list, ',')
-	if comma >= 0 {
+	if isList(list) {
 		p.addHeader(p.forwardedFor, string(list))
+		list = list[bytes.LastIndexByte(list, ',')+1:]
 	}
-	if text := list[comma+1:]; !bytes.Equal(text, p.peerText) {
-		p.peerText, p.peer = append(p.peerText[:0], text...), address(text)
+	if !bytes.Equal(list, p.peerText) {
+		p.peerText, p.peer = append(p.peerText[:0], list...), address(list)
 	}
 	if p.request.Peer = p.peer; !p.request.Peer.IsValid() {
 		return errClient

@@ -159,7 +159,7 @@ func (r *replay) annotate(out *Report, brief bool) {
 	note(r.plan.tierHeaders, "Some checks take their tier from a header, which counts only where the log has it from a trusted proxy. "+
 		"Other requests got their key's own tier, or the base limits.")
 	note(r.plan.hosts && r.remarks.hostless > 0, "The log has no host for "+of(r.remarks.hostless)+", so routes that name a host did not match those.")
-	note(r.remarks.unlisted > 0, "X-Forwarded-For was ignored for "+of(r.remarks.unlisted)+
+	note(r.remarks.unlisted > 0, r.plan.routes.ClientHeader()+" was ignored for "+of(r.remarks.unlisted)+
 		". If the server is behind a proxy, add that to trusted_proxies, or all its visitors share one address.")
 	note(10*r.remarks.proxied >= 9*out.Requests, "The client is a trusted proxy for "+of(r.remarks.proxied)+", so its visitors share one address here. "+
 		"Have the server log the forwarded address, and say where it is with --log-format; or narrow trusted_proxies, if these are the visitors.")

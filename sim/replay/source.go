@@ -62,12 +62,14 @@ func (s *source) run(ctx context.Context) {
 	reader, err := s.open()
 	for line := int64(1); ; {
 		text, first := s.texts.Get().(*bytes.Buffer), line
-		for text.Reset(); err == nil && text.Len() < blockBytes; line++ {
-			err = readLine(reader, text)
+		if text.Reset(); err == nil {
+			err = readBlock(reader, text)
 		}
+		lines := bytes.Count(text.Bytes(), []byte("\n"))
+		line += int64(lines)
 		b := &block{done: make(chan struct{})}
 		if err != nil && !errors.Is(err, io.EOF) {
-			b.err = fmt.Errorf("%s: cannot read line %d: %w; give a whole log file, plain or gzipped", admin.Visible(s.Name), max(line-1, 1), err)
+			b.err = fmt.Errorf("%s: cannot read line %d: %w; give a whole log file, plain or gzipped", admin.Visible(s.Name), line, err)
 		}
 		select {
 		case s.blocks <- b:
@@ -75,7 +77,7 @@ func (s *source) run(ctx context.Context) {
 			return
 		}
 		go func() {
-			b.fill(s.plan, text.Bytes(), s.Name, first)
+			b.fill(s.plan, text.Bytes(), lines, s.Name, first)
 			s.texts.Put(text)
 			close(b.done)
 		}()
@@ -85,8 +87,12 @@ func (s *source) run(ctx context.Context) {
 	}
 }
 
-// readLine appends a line to text. Of one that is too long it keeps enough to tell so.
-func readLine(reader *bufio.Reader, text *bytes.Buffer) error {
+// readBlock appends blockBytes to text, and the rest of the last line. Of one that
+// is too long it keeps enough to tell so.
+func readBlock(reader *bufio.Reader, text *bytes.Buffer) error {
+	if _, err := io.CopyN(text, reader, blockBytes); err != nil {
+		return err
+	}
 	for start := text.Len(); ; {
 		part, err := reader.ReadSlice('\n')
 		more := errors.Is(err, bufio.ErrBufferFull)

@@ -42,7 +42,7 @@ func (p *parser) readAs(f *Format, line []byte) error {
 	}
 	p.reset()
 	for i, value := range p.values {
-		if f.fields[i].role == ignored {
+		if r := f.fields[i].role; r == ignored || r == user || r == firstColumn {
 			continue
 		}
 		if err := p.readField(f, i, value); err != nil {
@@ -56,7 +56,7 @@ func (p *parser) readField(f *Format, i int, value []byte) error {
 	switch x := &f.fields[i]; {
 	case x.role == secondColumn:
 		return p.setColumns(p.values[i-1], value)
-	case x.role == user || x.role == firstColumn || absent(value):
+	case absent(value):
 	case x.role == unnamed:
 		return p.guessForwarded(value)
 	case x.role == captures:
@@ -79,6 +79,9 @@ func (f *Format) split(line []byte, values [][]byte) (_ [][]byte, fits bool) {
 		return values, false
 	}
 	for i := range f.fields {
+		if len(rest) == 0 && i >= f.required {
+			break
+		}
 		length := f.length(i, rest)
 		if length < 0 {
 			return values, i >= f.required
@@ -97,7 +100,7 @@ func (f *Format) length(i int, text []byte) int {
 	case len(x.end) == 0:
 		return bytes.IndexByte(text, '/')
 	case x.end[0] == '"' && f.escapes == backslashes:
-		if n := closingQuote(text); n >= 0 && bytes.HasPrefix(text[n:], x.end) {
+		if n := closingQuote(text); n >= 0 && (len(x.end) == 1 || bytes.HasPrefix(text[n:], x.end)) {
 			return n
 		}
 		return -1
