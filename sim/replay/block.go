@@ -81,6 +81,9 @@ func (b *block) fill(p *plan, text []byte, lines int, file string, firstLine int
 		checks = p.resolve(checks, match.Checks)
 		b.events = append(b.events, event{at: parser.at, checks: checks[start:]})
 		b.remark(p, parser)
+		if len(p.needs) == 0 {
+			continue
+		}
 		b.noteMissing(p, &parser.request, "", noted)
 		for _, pattern := range match.Routes {
 			b.noteMissing(p, &parser.request, pattern, noted)

@@ -32,8 +32,8 @@ var textFormats = []*Format{
 
 // A jsonFormat describes a log with one JSON object to a line.
 type jsonFormat struct {
-	// The first two keys tell the format. A line may lack any other, and a later one
-	// overrides an earlier.
+	// The first two keys tell the format. A line may lack any other. Of neighbours with
+	// one role, the first that it has counts.
 	keys []jsonKey
 	// header returns the path to a request's header.
 	header func(name string) []string
@@ -50,15 +50,15 @@ var jsonFormats = []jsonFormat{
 	{ // Caddy
 		keys: []jsonKey{
 			key(target, "request", "uri"), key(method, "request", "method"), key(host, "request", "host"), key(instant, "ts"),
-			key(peer, "request", "remote_addr"), // its name in older releases
-			key(peer, "request", "remote_ip"), key(vouchedClient, "request", "client_ip"),
+			key(peer, "request", "remote_ip"), key(peer, "request", "remote_addr"), // its name in older releases
+			key(vouchedClient, "request", "client_ip"),
 		},
 		header: func(name string) []string { return []string{"request", "headers", name} },
 	},
 	{ // Traefik. Its ClientHost is X-Forwarded-For if it trusts the peer, and else the peer.
 		keys: []jsonKey{
 			key(target, "RequestPath"), key(method, "RequestMethod"), key(host, "RequestHost"),
-			key(instant, "time"), key(instant, "StartLocal"), key(instant, "StartUTC"),
+			key(instant, "StartUTC"), key(instant, "StartLocal"), key(instant, "time"),
 			key(peer, "ClientAddr"), key(forwarded, "ClientHost"),
 		},
 		header: func(name string) []string { return []string{"request_" + name} },

@@ -60,14 +60,18 @@ func (p *parser) readJSON(line []byte) error {
 func (p *parser) readEntry(entry *fastjson.Value, keys []jsonKey, headers []headerKey) (err error) {
 	p.reset()
 	find := finder{entry: entry}
+	found := ignored // the role of the last key that the line had
 	for i, k := range keys {
+		if k.role == found {
+			continue
+		}
 		v := find.at(k.path)
 		if v == nil && i < 2 {
 			return errUnknownJSON
 		} else if v == nil {
 			continue
 		}
-		if k.role == instant && v.Type() == fastjson.TypeNumber {
+		if found = k.role; k.role == instant && v.Type() == fastjson.TypeNumber {
 			p.at, err = fromNumber(v.GetFloat64())
 		} else if text := v.GetStringBytes(); !absent(text) {
 			err = p.set(k.role, text)
