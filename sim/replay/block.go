@@ -36,16 +36,19 @@ type block struct {
 type remarks struct {
 	lines, skipped int64
 	unreadable     Unreadable
-	// These count requests: with a fraction in their time, with no host, with an
-	// X-Forwarded-For that did not count, and without each of plan.headers.
-	precise, hostless, unlisted int64
-	missing                     []int64
+	// These count requests: with a fraction in their time, with no zone in it, with
+	// no host, with an X-Forwarded-For that did not count, with a trusted proxy for
+	// their client, and without each of plan.headers.
+	precise, zoneless, hostless, unlisted, proxied int64
+	missing                                        []int64
 }
 
 func (r *remarks) add(more *remarks) {
 	r.lines += more.lines
 	r.skipped += more.skipped
 	r.precise += more.precise
+	r.zoneless += more.zoneless
+	r.proxied += more.proxied
 	r.hostless += more.hostless
 	r.unlisted += more.unlisted
 	for i, n := range more.missing {
@@ -56,9 +59,9 @@ func (r *remarks) add(more *remarks) {
 	r.unreadable.First = append(r.unreadable.First, more.unreadable.First[:room]...)
 }
 
-// fill parses text, whose first line has that number in that file.
-func (b *block) fill(p *plan, text []byte, file string, firstLine int64) {
-	parser, lines := newParser(p.headers), bytes.Count(text, []byte("\n"))
+// fill parses text, which has about that many lines. The first has that number in that file.
+func (b *block) fill(p *plan, text []byte, lines int, file string, firstLine int64) {
+	parser := newParser(p.format, p.headers, p.routes.Trusts)
 	b.events, b.missing = make([]event, 0, lines), make([]int64, len(p.headers))
 	checks, noted := make([]check, 0, 2*lines), make([]int64, len(p.headers))
 	var match route.Match
@@ -78,6 +81,9 @@ func (b *block) fill(p *plan, text []byte, file string, firstLine int64) {
 		checks = p.resolve(checks, match.Checks)
 		b.events = append(b.events, event{at: parser.at, checks: checks[start:]})
 		b.remark(p, parser)
+		if len(p.needs) == 0 {
+			continue
+		}
 		b.noteMissing(p, &parser.request, "", noted)
 		for _, pattern := range match.Routes {
 			b.noteMissing(p, &parser.request, pattern, noted)
@@ -89,10 +95,16 @@ func (b *block) remark(p *plan, parser *parser) {
 	if parser.at%1e9 != 0 {
 		b.precise++
 	}
+	if parser.zoneless {
+		b.zoneless++
+	}
+	if p.routes.Trusts(parser.request.Peer) && p.routes.Trusts(p.routes.Client(&parser.request)) {
+		b.proxied++
+	}
 	if parser.request.Host == "" {
 		b.hostless++
 	}
-	if p.routes.Ignores(&parser.request) && !parser.vouched {
+	if !parser.vouched && p.routes.Ignores(&parser.request) {
 		b.unlisted++
 	}
 }
