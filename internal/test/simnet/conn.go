@@ -142,7 +142,7 @@ func (c *conn) dispatch() {
 		return
 	}
 	for ; c.sent < len(c.inbox); c.sent++ {
-		at := time.Now().Add(n.streamDelay())
+		at := time.Now().Add(n.streamDelay(link{from.ip, c.host.ip}))
 		if c.sent > 0 && at.Before(c.inbox[c.sent-1].at) {
 			at = c.inbox[c.sent-1].at
 		}

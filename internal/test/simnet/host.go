@@ -135,7 +135,7 @@ func (h *Host) Dial(ctx context.Context, addr string) (net.Conn, error) {
 	n := h.net
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	answered := time.Now().Add(n.streamDelay() + n.streamDelay())
+	answered := time.Now().Add(n.streamDelay(link{h.ip, to.Addr()}) + n.streamDelay(link{to.Addr(), h.ip}))
 	for {
 		switch {
 		case h.dead():

@@ -25,6 +25,8 @@ type Network struct {
 	rand               *rand.Rand
 	minDelay, maxDelay time.Duration
 	loss               float64
+	lossGap            time.Duration
+	spared             map[link]time.Time // until when a pair of hosts loses nothing
 	cuts               map[link]bool
 	hosts              map[netip.Addr]*Host // the latest process at each IP
 	conns              map[*conn]bool       // the ends that are open
@@ -36,10 +38,11 @@ type link struct{ from, to netip.Addr }
 // New returns an empty network whose delays and losses are drawn from seed.
 func New(seed uint64) *Network {
 	return &Network{
-		rand:  rand.New(rand.NewPCG(seed, 0)),
-		cuts:  make(map[link]bool),
-		hosts: make(map[netip.Addr]*Host),
-		conns: make(map[*conn]bool),
+		rand:   rand.New(rand.NewPCG(seed, 0)),
+		spared: make(map[link]time.Time),
+		cuts:   make(map[link]bool),
+		hosts:  make(map[netip.Addr]*Host),
+		conns:  make(map[*conn]bool),
 	}
 }
 
@@ -67,20 +70,31 @@ func (n *Network) SetDelay(least, most time.Duration) {
 }
 
 // SetLoss drops that share of packets, and delays that share of stream writes by 200 ms.
-func (n *Network) SetLoss(p float64) {
+func (n *Network) SetLoss(p float64) { n.SetSparseLoss(p, 0) }
+
+// SetSparseLoss is SetLoss, but after each loss between two hosts they lose nothing
+// for a gap, either way. So a stream's stalls do not add up.
+func (n *Network) SetSparseLoss(p float64, gap time.Duration) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	n.loss = p
+	n.loss, n.lossGap = p, gap
 }
 
-func (n *Network) lose() bool { return n.loss > 0 && n.rand.Float64() < n.loss }
+func (n *Network) lose(l link) bool {
+	if n.loss == 0 || time.Now().Before(n.spared[l]) || n.rand.Float64() >= n.loss {
+		return false
+	}
+	until := time.Now().Add(n.lossGap)
+	n.spared[l], n.spared[link{l.to, l.from}] = until, until
+	return true
+}
 
 func (n *Network) delay() time.Duration {
 	return n.minDelay + time.Duration(n.rand.Int64N(int64(n.maxDelay-n.minDelay)+1))
 }
 
-func (n *Network) streamDelay() time.Duration {
-	if n.lose() {
+func (n *Network) streamDelay(l link) time.Duration {
+	if n.lose(l) {
 		return n.delay() + retransmission
 	}
 	return n.delay()

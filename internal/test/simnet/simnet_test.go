@@ -134,6 +134,23 @@ func TestDelayAndLoss(t *testing.T) {
 	})
 }
 
+func TestSparseLossSparesAPairForAGap(t *testing.T) {
+	withPair(t, func(p pair) {
+		p.net.SetSparseLoss(1, time.Second)
+		for range 2 {
+			start := time.Now()
+			p.is(write(p.near, "x"), nil)
+			p.is(reading(p.far)(), nil)
+			p.is(write(p.far, "x"), nil)
+			p.is(reading(p.near)(), nil)
+			if got, want := time.Since(start), 2*trip+retransmission; got != want {
+				p.Errorf("a round trip took %v, want %v", got, want)
+			}
+			time.Sleep(time.Second)
+		}
+	})
+}
+
 func TestCutHoldsOneDirection(t *testing.T) {
 	withPair(t, func(p pair) {
 		p.net.Cut(ipB, ipA)

@@ -83,8 +83,8 @@ func (t *transport) WriteTo(b []byte, addr string) (time.Time, error) {
 }
 
 func (n *Network) route(p packet) {
-	host := n.hosts[p.to.Addr()]
-	if host == nil || n.cuts[link{p.from.Addr(), p.to.Addr()}] || n.lose() {
+	host, l := n.hosts[p.to.Addr()], link{p.from.Addr(), p.to.Addr()}
+	if host == nil || n.cuts[l] || n.lose(l) {
 		return
 	}
 	t := host.transports[p.to.Port()]
