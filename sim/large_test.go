@@ -20,14 +20,14 @@ func TestLargeCluster(t *testing.T) {
 		c.net.SetDelay(200*time.Microsecond, time.Millisecond)
 		traffic := startTraffic(c, *firstSeed)
 		growTo := func(size int) {
-			began, before, from := c.now(), handOvers(c), len(c.machines)
+			began, before, from := c.now(), c.moves(), len(c.machines)
 			for i := from; i < size; i++ {
 				c.start(c.machine(fmt.Sprint("n", i)))
 			}
-			if !c.settle(time.Minute) {
+			if !c.await(time.Minute, c.settled) {
 				t.Errorf("%d nodes have not settled", size)
 			}
-			moved := float64(handOvers(c)-before) / ring.Partitions
+			moved := float64(c.moves()-before) / ring.Partitions
 			t.Logf("from %d to %d nodes: settled in %v; %.1f%% of the partitions moved, against an ideal %.1f%%",
 				from, size, c.now()-began, 100*moved, 100*float64(size-from)/float64(size))
 			if size == from+1 && moved > 3/float64(size) {
@@ -35,7 +35,7 @@ func TestLargeCluster(t *testing.T) {
 			}
 		}
 		c.start(c.machine("n0"))
-		if !c.settle(time.Minute) {
+		if !c.await(time.Minute, c.settled) {
 			t.Error("the first node has not settled")
 		}
 		for size := *nodes - 3; size <= *nodes; size++ {
@@ -43,15 +43,8 @@ func TestLargeCluster(t *testing.T) {
 		}
 		keys := traffic.stop()
 		c.close()
-		for _, violation := range check(keys, nil) {
+		for _, violation := range violations(keys, nil) {
 			t.Error(violation)
 		}
 	})
-}
-
-func handOvers(c *cluster) (sum uint64) {
-	for _, p := range c.processes() {
-		sum += p.Status().Partitions.HandOvers
-	}
-	return sum
 }

@@ -5,23 +5,46 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strings"
+	"testing"
 	"time"
 )
 
-// scheduler writes a random script for 2 to 9 nodes.
+// scheduler writes a random script for 2 to 9 holders, and up to 3 stateless members.
 type scheduler struct {
 	*rand.Rand
-	script   strings.Builder
-	up, down []string
+	script    strings.Builder
+	up, down  []string
+	stateless []string // the running ones
+	missing   []string // dead, and not forgotten
+	zones     map[string]string
+	// Each customer has used that much, and may have been counted for excess more.
+	used, excess int
+	// smallMemory says that the budgets are unequal, and that a flood can fill them.
+	smallMemory bool
 }
 
 func schedule(seed uint64) string {
-	s := &scheduler{Rand: rand.New(rand.NewPCG(seed, 0)), down: strings.Fields("a b c d e f g h i")}
-	s.say("delay 0s %v", s.upTo([]time.Duration{200 * time.Microsecond, 2 * time.Millisecond, 25 * time.Millisecond}[s.IntN(3)]))
-	s.start(s.down[:2+s.IntN(8)]...)
-	s.say("settle")
-	s.wait(time.Second)
-	episodes := []func(){s.churn, s.churn, s.roll, s.kill, s.kill, s.kill, s.hang, s.hang, s.split, s.split, s.cut, s.lose, s.killSeveral, s.restartAll}
+	s := &scheduler{Rand: rand.New(rand.NewPCG(seed, 0)), down: strings.Fields("a b c d e f g h i"), zones: make(map[string]string)}
+	s.configure()
+	s.start(s.down[:2+s.IntN(1+s.IntN(8))]...)
+	if len(s.stateless) > 0 {
+		s.say("start %s", strings.Join(s.stateless, " "))
+	}
+	s.say("settle\ncustomers 32")
+	s.charge(500, s.any(s.up))
+	episodes := []func(){
+		s.churn, s.churn, s.roll, s.kill, s.kill, s.kill, s.hang, s.hang, s.split, s.split, s.split, s.cut, s.lose,
+		s.loseSparsely, s.overload, s.killSeveral, s.killSeveral, s.returnLate, s.powerCut, s.restartAll, s.stopAll, s.fillDisk,
+	}
+	if len(s.zones) > 0 {
+		episodes = append(episodes, s.loseZone, s.loseZone, s.loseZone, s.loseZone)
+	}
+	if len(s.stateless) > 0 {
+		episodes = append(episodes, s.killStateless, s.killStateless, s.killStateless)
+	}
+	if s.smallMemory {
+		s.say("flood light 1500")
+	}
 	for range 2 + s.IntN(2) {
 		if s.IntN(3) == 0 {
 			s.say("skew %s %v", s.any(s.up), s.upTo(20*time.Minute)-10*time.Minute)
@@ -30,7 +53,45 @@ func schedule(seed uint64) string {
 		s.say("settle")
 		s.wait(500 * time.Millisecond)
 	}
+	if s.smallMemory {
+		s.say("flood %s 1500", s.any([]string{"light", "protected", customerPolicy}))
+	}
+	s.say("expect %d %d", s.used, s.used+s.excess)
 	return s.script.String()
+}
+
+func TestASeedFixesItsSchedule(t *testing.T) {
+	for seed := range uint64(500) {
+		if first, again := schedule(seed), schedule(seed); first != again {
+			t.Fatalf("seed %d gave\n%s\nand then\n%s", seed, first, again)
+		}
+	}
+}
+
+func (s *scheduler) configure() {
+	s.say("delay 0s %v", s.upTo([]time.Duration{200 * time.Microsecond, 2 * time.Millisecond, 25 * time.Millisecond}[s.IntN(3)]))
+	s.say("queue 128")
+	zones, disagree := []int{0, 0, 0, 2, 3}[s.IntN(5)], s.IntN(3) == 0
+	s.smallMemory = s.IntN(10) == 0
+	for i, name := range s.down {
+		// The machine that is named first gets the first address.
+		if s.smallMemory {
+			s.say("memory %d %s", 1+s.IntN(4)/3, name)
+		} else if i == 0 {
+			s.say("memory 64 %s", name)
+		}
+		if zones > 0 {
+			s.zones[name] = string(rune('x' + i%zones))
+			s.say("zone %s %s", s.zones[name], name)
+		}
+		if disagree && s.IntN(2) == 0 {
+			s.say("disagree %s", name)
+		}
+	}
+	if s.IntN(4) == 0 {
+		s.stateless = []string{"s", "t", "u"}[:1+s.IntN(3)]
+		s.say("stateless %s", strings.Join(s.stateless, " "))
+	}
 }
 
 func (s *scheduler) say(format string, args ...any) { fmt.Fprintf(&s.script, format+"\n", args...) }
@@ -49,113 +110,43 @@ func (s *scheduler) some(names []string, n int) []string {
 	return names[:min(n, len(names))]
 }
 
+func without(names, these []string) []string {
+	return slices.DeleteFunc(slices.Clone(names), func(name string) bool { return slices.Contains(these, name) })
+}
+
 func (s *scheduler) move(verb string, names []string, from, to *[]string) {
-	if names = slices.Clone(names); len(names) > 0 {
+	if len(names) > 0 {
 		s.say("%s %s", verb, strings.Join(names, " "))
-		*from = slices.DeleteFunc(*from, func(name string) bool { return slices.Contains(names, name) })
-		*to = append(*to, names...)
+		*from, *to = without(*from, names), slices.Concat(*to, names)
 	}
 }
 
-func (s *scheduler) start(names ...string) { s.move("start", names, &s.down, &s.up) }
+func (s *scheduler) start(names ...string) {
+	s.move("start", names, &s.down, &s.up)
+	s.missing = without(s.missing, names)
+}
 
 func (s *scheduler) stop(verb string, names ...string) { s.move(verb, names, &s.up, &s.down) }
 
-// churn joins and removes several nodes at once.
-func (s *scheduler) churn() {
-	leavers := s.some(s.up, s.IntN(len(s.up)-1))
-	s.start(s.some(s.down, s.IntN(4))...)
-	s.stop("leave", leavers...)
+func (s *scheduler) die(names ...string) {
+	s.missing = append(s.missing, names...)
+	s.stop(s.any([]string{"crash", "vanish"}), names...)
 }
 
-// roll restarts some nodes in turn, without waiting for the cluster to settle.
-func (s *scheduler) roll() {
-	for _, name := range s.some(s.up, min(len(s.up)-1, 1+s.IntN(3))) {
-		s.stop("leave", name)
-		s.start(name)
-		s.wait(300 * time.Millisecond)
+// charge charges each customer through each of some nodes. Once that is on disk,
+// nothing that a schedule does may lose it.
+func (s *scheduler) charge(cost int, through ...string) {
+	for _, name := range through {
+		s.say("charge %d %s", cost, name)
+		s.used += cost
 	}
+	s.say("wait %v", unsynced)
 }
 
-// stir sometimes has a node join or leave just before the victim fails.
-func (s *scheduler) stir(victim string) {
-	switch other := s.any(s.up); s.IntN(4) {
-	case 0:
-		s.start(s.some(s.down, 1)...)
-	case 1:
-		if other != victim && len(s.up) > 3 {
-			s.stop("leave", other)
-		}
-	}
-}
-
-func (s *scheduler) kill() {
-	victim := s.any(s.up)
-	s.stir(victim)
-	s.stop(s.any([]string{"crash", "vanish"}), victim)
-	if len(s.up) > 1 && s.IntN(3) == 0 {
-		return
-	}
-	if s.IntN(3) == 0 {
-		s.say("wipe %s", victim)
-	}
-	if s.IntN(2) == 0 {
-		s.wait(1500 * time.Millisecond)
-	}
-	s.start(victim)
-}
-
-func (s *scheduler) hang() {
-	victim := s.any(s.up)
-	s.stir(victim)
-	s.say("pause %s", victim)
-	s.wait([]time.Duration{time.Second, 6 * time.Second}[s.IntN(2)])
-	s.say("resume %s", victim)
-}
-
-func (s *scheduler) split() {
-	names := s.some(s.up, len(s.up))
-	sides := min(len(names), []int{2, 2, 3, 6}[s.IntN(4)])
-	for _, i := range s.Perm(len(names) - 1)[:sides-1] {
-		names[i] += " /"
-	}
-	s.say("split %s", strings.Join(names, " "))
-	s.wait([]time.Duration{time.Second, 6 * time.Second}[s.IntN(2)])
-	s.say("heal")
-}
-
-func (s *scheduler) cut() {
-	s.stir("")
-	for range 1 + s.IntN(3) {
-		pair := s.some(s.up, 2)
-		s.say("cut %s %s", pair[0], pair[1])
-	}
-	s.wait(3 * time.Second)
-	s.say("heal")
-}
-
-func (s *scheduler) lose() {
-	s.say("loss %.3f", 0.1*s.Float64())
-	s.stir("")
-	s.wait(3 * time.Second)
-	s.say("heal")
-}
-
-func (s *scheduler) killSeveral() {
-	victims := s.some(s.up, 2+s.IntN(len(s.up)-1))
-	s.stop(s.any([]string{"crash", "vanish"}), victims...)
-	s.wait(1500 * time.Millisecond)
-	s.start(victims...)
-}
-
-func (s *scheduler) restartAll() {
-	names := s.some(s.up, len(s.up))
-	first := 1 + s.IntN(len(names))
-	s.stop("leave", names[:first]...)
-	s.stop("leave", names[first:]...)
-	s.say("wait 1s")
-	for _, name := range s.some(names, len(names)) {
-		s.start(name)
-		s.wait(200 * time.Millisecond)
+// forget does what an operator must for the cluster to stop waiting for the dead.
+func (s *scheduler) forget() {
+	if len(s.missing) > 0 {
+		s.say("forget %s", strings.Join(s.missing, " "))
+		s.missing = nil
 	}
 }

@@ -12,6 +12,7 @@ import (
 var (
 	schedules = flag.Uint64("schedules", 30, "how many random schedules to run")
 	firstSeed = flag.Uint64("seed", 1, "the seed of the first schedule")
+	shown     = flag.Int("events", 12, "how many of the events before a broken promise to show")
 )
 
 func TestScenarios(t *testing.T) {

@@ -1,90 +1,71 @@
 package sim
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/weir/weir/algo"
 	"github.com/weir/weir/api"
-	"github.com/weir/weir/policy"
+	"github.com/weir/weir/internal/core/node"
 )
 
-// A quota's usage does not drain during a run, so that it can be counted.
-const quotaPeriod = 1000 * 24 * time.Hour
-
-// subject is a policy under test, with what is promised of it.
-type subject struct {
-	name         string
-	algorithm    algo.Algorithm
-	limit, slack int64
-	per          time.Duration
-	strict       bool
-	gate         bool // its key is only blocked, unblocked and checked
-}
-
-var subjects = func() (all []subject) {
-	for a := range algo.SlidingWindow + 1 {
-		all = append(all,
-			subject{name: "small-" + a.String(), algorithm: a, limit: 20, per: quotaPeriod},
-			subject{name: "large-" + a.String(), algorithm: a, limit: 1000, slack: 10, per: quotaPeriod},
-			subject{name: "strict-" + a.String(), algorithm: a, limit: 1000, per: quotaPeriod, strict: true})
-	}
-	return append(all,
-		subject{name: "paced-bucket", algorithm: algo.TokenBucket, limit: 1, per: 700 * time.Millisecond, strict: true},
-		subject{name: "paced-log", algorithm: algo.SlidingLog, limit: 4, per: 2 * time.Second, strict: true},
-		subject{name: "gate", limit: 1e9, per: time.Second, gate: true})
-}()
-
-var policies = sync.OnceValues(func() (*policy.Set, error) {
-	file := policy.File{Policies: map[string]policy.Policy{"wide": {Limits: []policy.Limit{{Limit: 1e9, Per: time.Second}}}}}
-	for _, s := range subjects {
-		file.Policies[s.name] = policy.Policy{Limits: []policy.Limit{{Algorithm: s.algorithm, Limit: s.limit, Per: s.per}}, Strict: s.strict}
-	}
-	return policy.New(file)
-})
-
-// action is an algo.Op, or one of these.
-type action algo.Op
+// action is what a caller did.
+type action string
 
 const (
-	block = action(algo.Reset) + 1 + iota
-	unblock
+	check   action = "check"
+	peek    action = "peek"
+	charge  action = "charge"
+	refund  action = "refund"
+	reset   action = "reset"
+	block   action = "block"
+	unblock action = "unblock"
+	// undone is a check in an atomic batch that was denied after the check had
+	// been, or may have been, charged.
+	undone action = "undone"
 )
 
-func (a action) String() string {
-	return [...]string{"check", "peek", "charge", "refund", "reset", "block", "unblock"}[a]
-}
+var operations = map[action]algo.Op{check: algo.Check, peek: algo.Peek, charge: algo.Charge, refund: algo.Refund, reset: algo.Reset}
 
 // event is one operation as its caller saw it.
 type event struct {
-	start, end time.Duration
-	via        string
-	action     action
-	cost       int64
-	result     api.Result
-	err        error
+	span
+	via     string
+	action  action
+	cost    int64
+	partner string // its policy, in an atomic batch
+	result  api.Result
+	err     error
 	// orphaned says that the caller died with its node, and never saw the answer.
 	// stalled says that it was paused with it.
 	orphaned, stalled bool
+	// queued says that the caller had just filled the queue to the key's holder.
+	queued bool
+	// episode is the one that it overlaps, or nil. The checker fills it in.
+	episode *episode
 }
 
-func (e event) String() string {
+func (e *event) answered() bool { return e.err == nil && !e.orphaned }
+
+func (e *event) String() string {
 	r := e.result
-	return fmt.Sprintf("%v to %v via %s: %v %d: allowed=%v remaining=%d degraded=%v err=%v orphaned=%v",
-		e.start, e.end, e.via, e.action, e.cost, r.Allowed, r.Remaining, r.Degraded, e.err, e.orphaned)
+	return fmt.Sprintf("%v to %v via %s: %v %d %s: allowed=%v %v remaining=%d degraded=%v err=%v orphaned=%v",
+		e.from, e.to, e.via, e.action, e.cost, e.partner, r.Allowed, r.Reason, r.Remaining, r.Degraded, e.err, e.orphaned)
 }
 
-// history is what one caller did to one key, one operation after another,
-// each through a node picked at random.
+// history is what the callers did to a subject's key, each operation through a
+// node picked at random.
 type history struct {
 	subject
 	key    string
-	events []event
-	via    atomic.Pointer[process]
+	mu     sync.Mutex
+	events []*event // by their start, once the traffic has stopped
 }
 
 // hurryTime is how long traffic runs fast around each step of a script, where
@@ -92,21 +73,26 @@ type history struct {
 const hurryTime = 90 * time.Millisecond
 
 type traffic struct {
-	cluster    *cluster
-	keys       []*history
-	callers    sync.WaitGroup
-	hurryUntil atomic.Int64
-	wake       atomic.Pointer[chan struct{}]
-	stopped    atomic.Bool
+	cluster     *cluster
+	keys        []*history
+	callers     sync.WaitGroup
+	hurryUntil  atomic.Int64
+	wake        atomic.Pointer[chan struct{}]
+	overloading atomic.Bool
+	stopped     atomic.Bool
 }
 
 func startTraffic(c *cluster, seed uint64) *traffic {
 	tr := &traffic{cluster: c}
 	tr.wake.Store(new(make(chan struct{})))
-	for i, s := range subjects {
+	seeds := rand.New(rand.NewPCG(seed, 2))
+	for _, s := range subjects {
 		h := &history{subject: s, key: fmt.Sprint("key", seed)}
 		tr.keys = append(tr.keys, h)
-		tr.callers.Go(func() { tr.call(h, rand.New(rand.NewPCG(seed, uint64(2+i)))) })
+		for range s.callers {
+			caller := &caller{traffic: tr, history: h, Rand: rand.New(rand.NewPCG(seed, seeds.Uint64()))}
+			tr.callers.Go(caller.run)
+		}
 	}
 	return tr
 }
@@ -122,96 +108,133 @@ func (tr *traffic) stop() []*history {
 		p.host.Resume()
 	}
 	tr.callers.Wait()
+	for _, h := range tr.keys {
+		slices.SortFunc(h.events, func(a, b *event) int { return cmp.Compare(a.from, b.from) })
+	}
 	return tr.keys
 }
 
-// drain waits until no caller is using a process.
-func (tr *traffic) drain(p *process) {
-	for _, h := range tr.keys {
-		for time.Sleep(time.Microsecond); h.via.Load() == p; {
-			time.Sleep(time.Millisecond)
-		}
-	}
+// caller makes one operation after another on one key.
+type caller struct {
+	*traffic
+	*history
+	*rand.Rand
+	remaining int64 // as last seen
 }
 
-func (tr *traffic) call(h *history, r *rand.Rand) {
-	for !tr.stopped.Load() {
+func (c *caller) run() {
+	for !c.stopped.Load() {
 		pause := 400 * time.Millisecond
-		if int64(tr.cluster.now()) < tr.hurryUntil.Load() {
+		if int64(c.cluster.now()) < c.hurryUntil.Load() {
 			pause = 25 * time.Millisecond
 		}
 		select {
-		case <-time.After(time.Duration(r.Int64N(int64(pause)))):
-		case <-*tr.wake.Load():
+		case <-time.After(1 + time.Duration(c.Int64N(int64(pause)))):
+		case <-*c.wake.Load():
 		}
-		if p := pick(tr.cluster.processes(), r); p != nil {
-			h.via.Store(p)
-			e := tr.perform(h, p, r)
-			h.via.Store(nil)
-			if h.events = append(h.events, e); e.orphaned || e.err != nil {
-				time.Sleep(100 * time.Millisecond) // what it sent may still be on its way
-			}
+		if p := c.pick(); p != nil {
+			p.calls.Add(1)
+			e := c.perform(p)
+			p.calls.Add(-1)
+			c.remaining = e.result.Remaining
+			c.mu.Lock()
+			c.events = append(c.events, e)
+			c.mu.Unlock()
 		}
 	}
 }
 
-func pick(running []*process, r *rand.Rand) *process {
+func (c *caller) pick() *process {
+	running := c.cluster.processes()
 	if len(running) == 0 {
 		return nil
 	}
-	p := running[r.IntN(len(running))]
-	select {
-	case <-p.Ready():
-		if !p.paused.Load() {
-			return p
-		}
-	default:
+	if p := running[c.IntN(len(running))]; p.serving() {
+		return p
 	}
 	return nil
 }
 
-func (tr *traffic) perform(h *history, p *process, r *rand.Rand) event {
-	e := event{start: tr.cluster.now(), via: p.name}
-	e.action, e.cost = h.next(r)
+func (c *caller) perform(p *process) *event {
+	e := &event{span: span{from: c.cluster.now()}, via: p.machine.name}
+	e.action, e.cost = c.next()
 	ctx, pauses := context.Background(), p.pauses.Load()
-	req := api.Request{Policy: h.name, Key: h.key, Cost: e.cost}
+	req := api.Request{Policy: c.name, Key: c.key, Cost: e.cost, Detail: len(c.Limits) > 1}
+	if e.queued = c.overloading.Load() && c.IntN(3) == 0; e.queued {
+		c.fillQueue(p)
+	}
 	switch {
 	case e.action == block:
-		e.err = p.Override(ctx, api.Override{Policy: h.name, Key: h.key, Until: time.Now().Add(24 * time.Hour)})
+		e.err = p.Override(ctx, api.Override{Policy: c.name, Key: c.key, Until: time.Now().Add(day)})
 	case e.action == unblock:
-		e.err = p.Override(ctx, api.Override{Policy: h.name, Key: h.key})
-	case e.action == action(algo.Check) && r.IntN(8) == 0:
-		var results []api.Result
-		if results, e.err = p.Batch(ctx, []api.Request{req, {Policy: "wide", Key: h.name}}, true); e.err == nil {
-			e.result = results[0]
-		}
+		e.err = p.Override(ctx, api.Override{Policy: c.name, Key: c.key})
+	case e.action == check && c.model == quotaModel && !e.queued && c.IntN(6) == 0:
+		c.checkInBatch(p, req, e)
 	default:
-		e.result, e.err = p.Do(ctx, algo.Op(e.action), &req)
+		e.result, e.err = p.Do(ctx, operations[e.action], &req)
 	}
-	e.end, e.orphaned, e.stalled = tr.cluster.now(), p.killed.Load(), p.pauses.Load() != pauses
+	e.to, e.orphaned, e.stalled = c.cluster.now(), p.killed.Load(), p.pauses.Load() != pauses
 	return e
 }
 
 // next picks an operation, so that a quota is often near its limit, and seldom
 // stays there for long.
-func (h *history) next(r *rand.Rand) (action, int64) {
-	roll, cost := r.IntN(100), 1+r.Int64N(max(2, h.limit/25))
-	if r.IntN(2) == 0 {
+func (c *caller) next() (action, int64) {
+	roll, cost := c.IntN(100), 1+c.Int64N(max(2, c.limit/25))
+	if c.IntN(2) == 0 {
 		cost = 1 + cost/5
 	}
 	switch {
-	case h.gate && roll < 30:
-		return block + action(roll%2), 0
-	case h.per != quotaPeriod:
-		return action(algo.Check), 1
-	case roll < 2:
-		return action(algo.Reset), 0
+	case c.model == gateModel && roll < 30:
+		return []action{block, unblock}[roll%2], 0
+	case c.model != quotaModel:
+		return check, 1
+	case roll < 3:
+		return reset, 0
 	case roll < 12:
-		return action(algo.Refund), cost
+		return refund, cost
 	case roll < 20:
-		return action(algo.Peek), cost
-	case roll < 28 && len(h.events) > 0 && h.events[len(h.events)-1].result.Remaining > h.limit/2:
-		return action(algo.Charge), h.limit / 4
+		return peek, cost
+	case roll < 28 && c.remaining > c.limit/2:
+		return charge, c.limit / 4
 	}
-	return action(algo.Check), cost
+	return check, cost
+}
+
+// checkInBatch gives a check a partner that allows, one that denies at once, or
+// one that denies only when charged: two tiers of one key, which each have room
+// for their cost but not for both.
+func (c *caller) checkInBatch(p *process, req api.Request, e *event) {
+	e.partner = []string{openPartner, closedPartner, tieredPartner}[c.IntN(3)]
+	reqs := []api.Request{req, {Policy: e.partner, Key: c.name}}
+	if e.partner == tieredPartner {
+		key := fmt.Sprint(c.Uint32())
+		reqs = []api.Request{req, {Policy: e.partner, Key: key, Cost: 6}, {Policy: e.partner, Key: key, Cost: 6, Tier: "more"}}
+	}
+	results, err := p.Batch(context.Background(), reqs, true)
+	if e.err = err; err == nil {
+		e.result = results[0]
+	}
+	denied := slices.ContainsFunc(results, func(r api.Result) bool { return !r.Allowed })
+	switch {
+	case e.partner == closedPartner:
+		e.action = peek
+	case err != nil || p.killed.Load() || denied && e.result.Allowed:
+		e.action = undone
+	}
+}
+
+// fillQueue begins enough peeks at the key to fill the queue to its holder.
+func (c *caller) fillQueue(p *process) {
+	var waiting []*node.Pending
+	for range c.cluster.queue {
+		if _, pending, _ := p.Begin(algo.Peek, &api.Request{Policy: c.name, Key: c.key}); pending != nil {
+			waiting = append(waiting, pending)
+		}
+	}
+	c.traffic.callers.Go(func() {
+		for _, pending := range waiting {
+			_, _ = pending.Wait(context.Background()) // they only take up room
+		}
+	})
 }
