@@ -39,7 +39,13 @@ func (r *Roster) follow(states map[custody.ID]peer.State, reports map[custody.ID
 	var arrived, lost []*member
 	for _, id := range slices.Sorted(maps.Keys(r.members)) {
 		m, link := r.members[id], states[id]
-		switch heard := link.Report != nil; {
+		heard := link.Report != nil
+		if !heard && m.state == present {
+			// It may be a seed that is restarting. A stateless member is called by no
+			// one, and has no other way to meet it again.
+			r.cfg.Gossip.Lost(m.Member().ID)
+		}
+		switch {
 		case heard && m.state != present:
 			r.cfg.Logger.Info("member is up", "member", m.Member().Name, "gossip", m.Member().Gossip)
 			if m.state == unknown && link.Report.Custody.Phase != custody.Leaving {
