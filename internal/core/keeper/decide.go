@@ -93,7 +93,8 @@ func apply(table *store.Table, op *peer.Op, now algo.Time, stamp version.Stamp, 
 	key := store.NewKey(op.Policy, op.Key)
 	answer.At = now.Wall
 	if op.Override != nil {
-		if !table.SetOverride(key, *op.Override, now.Wall, stamp) {
+		blindLift := answer.Degraded && op.Override.Until <= now.Wall
+		if !table.SetOverride(key, *op.Override, now.Wall, stamp) || blindLift && !table.LiftUnseen(key, now.Wall, stamp) {
 			answer.Status = peer.Full
 		}
 		return answer.Status == peer.Done, true

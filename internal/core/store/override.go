@@ -2,6 +2,7 @@ package store
 
 import (
 	"encoding/binary"
+	"time"
 
 	"github.com/weir/weir/internal/core/version"
 )
@@ -54,6 +55,17 @@ func (t *Table) SetOverride(key *Key, o Override, wall int64, stamp version.Stam
 	// A lift is kept until the override would have ended, to win against an
 	// earlier one that was set out of sight.
 	return t.admitRecord(id, record{stamp, max(wall, old.set+1), max(o.Until, old.expires), o.value()})
+}
+
+// blindLiftTime is how long LiftUnseen keeps a lift.
+const blindLiftTime = 30 * 24 * time.Hour
+
+// LiftUnseen lifts whatever override a key has in a replica that is out of reach,
+// and is yet to be merged. It reports whether there was room to note that.
+func (t *Table) LiftUnseen(key *Key, wall int64, stamp version.Stamp) bool {
+	id := recordID{overrideKind, key.name}
+	old, _ := t.record(id)
+	return t.admitRecord(id, record{stamp, max(wall, old.set+1), max(wall+int64(blindLiftTime), old.expires), Override{}.value()})
 }
 
 // Overrides visits the overrides in force.
