@@ -12,7 +12,7 @@
 // These invariants hold after every event:
 //
 //   - A node holds a partition exactly when the highest epoch that it has seen
-//     names it. That epoch never falls.
+//     names it. That epoch never falls, except on a stateless member.
 //   - Only one node writes on a line at a time, and never gives two different
 //     states the same stamp.
 //   - An answer that waits for the backup stands only once the backup has its

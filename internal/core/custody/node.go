@@ -91,7 +91,7 @@ func (n *Node) Leave() { n.phase = Leaving }
 // Begin is the event that the node looks at the cluster, at one of its ticks.
 func (n *Node) Begin(tick int64, members Members, memory Memory) *Round {
 	v := &View{
-		self: n.cfg.Self, own: memory.Room, reports: make(map[ID]*Report, len(members.List)),
+		self: n.cfg.Self, stateless: n.cfg.Stateless, own: memory.Room, reports: make(map[ID]*Report, len(members.List)),
 		existed: n.cfg.Restarted, absent: members.Absent, missing: members.Missing || members.Absent,
 		elapsed: tick - n.tick, recovery: n.cfg.RecoveryTicks,
 		holders: make([]ID, n.cfg.Partitions), stranded: make([]bool, n.cfg.Partitions),

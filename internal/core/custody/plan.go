@@ -24,6 +24,11 @@ type step struct {
 // one that does is left to the link that Bulk names.
 func (p *Partition) Observe(r *Round, bytes int64) (fx Effects, bulk ID) {
 	v := r.view
+	if v.stateless && v.gone(p.seen.Holder) {
+		// No holder hears a stateless member. So holders that have restarted from
+		// older disks, or from none, may never outrank the epoch that it remembers.
+		p.seen = Epoch{}
+	}
 	p.learn(v.highest[p.index], &fx)
 	if p.role == Replica && r.excess > 0 && v.Hears(p.seen.Holder) {
 		p.resigning, r.excess = true, r.excess-bytes

@@ -7,9 +7,10 @@ import "slices"
 type View struct {
 	Summary
 
-	self  ID
-	phase Phase
-	ring  uint64
+	self      ID
+	phase     Phase
+	stateless bool
+	ring      uint64
 	// owners gives each partition's owner on the ring, and backups the backup that
 	// the ring gives to those that self owns.
 	owners, backups []ID
