@@ -38,9 +38,8 @@ func (p *Partition) lossAtClaim(v *View) Loss {
 // a later one. One epoch behind is a backup that was just being replaced.
 func recent(replica Epoch, count uint64) bool { return replica.Count+1 >= count }
 
-// ageLoss ends a loss once nobody can be expected to bring the usage back.
-func (p *Partition) ageLoss(v *View) {
-	p.loss.Recovery = max(min(p.loss.Recovery, v.recovery)-v.elapsed, 0)
+// endLoss ends a loss once nobody can be expected to bring the usage back.
+func (p *Partition) endLoss(v *View) {
 	for _, c := range v.replicas[p.index] {
 		if p.holds() && c.Leftover && p.replicas[Main].version.Covers(c.Head) {
 			p.regained(c.Epoch, c.Recovering)

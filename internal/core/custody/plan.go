@@ -33,6 +33,8 @@ func (p *Partition) Observe(r *Round, bytes int64) (fx Effects, bulk ID) {
 	if p.role == Replica && r.excess > 0 && v.Hears(p.seen.Holder) {
 		p.resigning, r.excess = true, r.excess-bytes
 	}
+	// Before any claim: the ticks since the last round are no part of its recovery.
+	p.loss.Recovery = max(min(p.loss.Recovery, v.recovery)-v.elapsed, 0)
 	next := p.plan(v)
 	for ; next.action == claim || next.action == dropBackup; next = p.plan(v) {
 		if next.action == claim {
@@ -45,7 +47,7 @@ func (p *Partition) Observe(r *Round, bytes int64) (fx Effects, bulk ID) {
 		p.step, p.stepDue = next, false
 	}
 	p.alone, p.isolated = p.holds() && p.backup == 0 && next.action == rest && !p.unmerged(v), v.isolation
-	p.ageLoss(v)
+	p.endLoss(v)
 	p.tendFallback(v, &fx)
 	r.tally(p, bytes)
 	fx.Replan = false // this is the round
