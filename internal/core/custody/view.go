@@ -91,6 +91,9 @@ func (v *View) index() {
 // Hears reports whether a node answers this one's heartbeats.
 func (v *View) Hears(id ID) bool { return v.reports[id] != nil }
 
+// OthersHear reports whether a node is out of this one's reach, but not of all.
+func (v *View) OthersHear(id ID) bool { return id != v.self && !v.Hears(id) && v.reached[id] }
+
 // gone reports whether neither this node nor any that it hears can reach id.
 // Their word also shows that their reports date from after it went.
 func (v *View) gone(id ID) bool { return !v.reached[id] && !slices.Contains(v.awaited, id) }

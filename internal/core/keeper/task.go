@@ -40,6 +40,8 @@ type Task struct {
 	news   <-chan struct{}           // no holder is in reach
 	// busy says that there is one, which will soon decide or have moved on.
 	busy bool
+	// misrouted says that this node was asked to relay, and that another must.
+	misrouted bool
 }
 
 // Begin starts the task's operation, and never blocks. It reports whether the
@@ -62,8 +64,8 @@ func (k *Keeper) Begin(t *Task) (done bool) {
 	return false
 }
 
-// Wait completes the answer, whose status is then never Moved. It fails only if
-// the context ends or the keeper stops.
+// Wait completes the answer, whose status is then Moved only for a relay. It
+// fails only if the context ends or the keeper stops.
 func (t *Task) Wait(ctx context.Context) error {
 	for {
 		if err := t.await(ctx); err != nil || !t.again() {
@@ -84,6 +86,9 @@ func (t *Task) forward() {
 	news := *k.news.Load()
 	world := k.world.Load()
 	to, relay := world.Route(t.Answer.Seen.Holder, !t.Op.Relay)
+	if t.misrouted = t.Op.Relay && world.OthersHear(t.Answer.Seen.Holder); t.misrouted {
+		return
+	}
 	if to == 0 {
 		t.busy = t.Answer.Seen.Holder == k.id()
 		if t.news = news; world.Stranded(t.partition.index) {
@@ -179,6 +184,12 @@ func (t *Task) again() bool {
 	k, status := t.keeper, t.Answer.Status
 	t.unsure = t.unsure || status == peer.Unknown
 	if status == peer.Done || status == peer.Full || status == peer.Unsupported {
+		return false
+	}
+	if t.misrouted && status == peer.Moved {
+		if t.unsure {
+			t.Answer.Status = peer.Unknown
+		}
 		return false
 	}
 	if !closed(k.ready) && !k.leaving.Load() {
