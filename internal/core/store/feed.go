@@ -134,7 +134,7 @@ func (t *Table) Take(f Feed, whole bool, buf []byte, enc *Encoder, now algo.Time
 		m := t.marksOf(e)
 		if f == Disk {
 			m = t.allMarks(e)
-		} else if e.unacked > 0 {
+		} else if t.unacknowledged(e) {
 			t.sent = append(t.sent, sentCost{e, e.unacked})
 		}
 		e.set(f.bit(), false)

@@ -60,10 +60,16 @@ func (t *Table) marksOf(e *entry) (m marks) {
 // allMarks is marksOf, with one more for what the backup has not acknowledged.
 func (t *Table) allMarks(e *entry) marks {
 	m := t.marksOf(e)
-	if e.unacked < math.MaxUint32 && (e.unacked > 0 || e.is(Backup.bit())) {
+	if e.unacked < math.MaxUint32 && t.unacknowledged(e) {
 		m.push(mark{t.acked, int64(e.unacked)})
 	}
 	return m
+}
+
+// unacknowledged reports whether the backup may lack a write to the key. A refund
+// or a reset that is on its way there has no cost to show for it, only its stamp.
+func (t *Table) unacknowledged(e *entry) bool {
+	return e.unacked > 0 || e.is(Backup.bit()) || t.acked.Line != 0 && e.stamp.Line == t.acked.Line && e.stamp.Seq > t.acked.Seq
 }
 
 func (t *Table) setMarks(e *entry, m marks) {

@@ -181,6 +181,29 @@ func (m *model) loseTail(holder *replica, loseAck bool) (old, backup *replica) {
 	return holder, backup
 }
 
+func TestARefundOnItsWayToTheBackupUndoesNoReset(t *testing.T) {
+	for _, fromDisk := range []bool{false, true} {
+		holder := newReplica(t)
+		table := holder.tables[0]
+		holder.do(algo.Charge, monthly, "k", 100)
+		table.Track(Backup, true, holder.seal().Head)
+		backup := holder.copyOf(holder.take(Backup, true))
+		table.Acknowledge(backup.vector.Head)
+		holder.do(algo.Refund, monthly, "k", 10)
+		holder.take(Backup, false) // which is lost
+		if fromDisk {
+			holder = holder.copyOf(holder.take(Disk, true))
+		}
+		table.Track(Backup, false, version.Stamp{})
+		holder.beginLine()
+		backup.beginLine()
+		backup.do(algo.Reset, monthly, "k", 0)
+		if backup.merge(holder); backup.used("k") != 0 {
+			t.Errorf("from the disk %v: %d are used after the reset", fromDisk, backup.used("k"))
+		}
+	}
+}
+
 func (r *replica) check(seed uint64, exact bool) {
 	r.t.Helper()
 	for _, key := range lastingKeys {
