@@ -43,6 +43,21 @@ func (m *marks) push(newest mark) {
 	}
 }
 
+// trim leaves maxMarks. The one that goes has the highest cost, so it says the least.
+func (m *marks) trim() {
+	if m[maxMarks].stamp.Line == 0 {
+		return
+	}
+	worst := 0
+	for i := range m {
+		if m[i].cost >= m[worst].cost {
+			worst = i
+		}
+	}
+	copy(m[worst:], m[worst+1:])
+	m[maxMarks] = mark{}
+}
+
 // add counts a cost, which is negative for one that is given back.
 func (m *marks) add(cost int64) {
 	for i := range m.all() {
@@ -83,7 +98,7 @@ func (t *Table) setMarks(e *entry, m marks) {
 	if t.marks == nil {
 		t.marks = make(map[*entry]marks)
 	}
-	m[maxMarks] = mark{}
+	m.trim()
 	t.marks[e] = m
 	e.set(marked, true)
 }

@@ -86,7 +86,7 @@ func (t *Table) mergeKey(key *Key, a, b *side, stamp version.Stamp, now algo.Tim
 	if b.entry != nil {
 		other = &b.entry.usage
 	}
-	added := min(theirs, other.Cost(now))
+	added, unseen := min(theirs, other.Cost(now)), int64(0)
 	if b.entry != nil && (a.entry == nil && theirs == algo.Everything || a.entry != nil && b.knows(a, a.entry.stamp)) {
 		other.Unsync()
 		e, _ := t.update(key, now, func(u *algo.Usage) error { *u = *other; return nil })
@@ -96,16 +96,24 @@ func (t *Table) mergeKey(key *Key, a, b *side, stamp version.Stamp, now algo.Tim
 		t.feed(e, added)
 		return
 	}
+	if a.entry != nil {
+		unseen = min(mine, a.entry.usage.Cost(now))
+	}
 	e, _ := t.update(key, now, func(u *algo.Usage) error { u.Merge(other, mine, theirs, now); return nil })
 	e.set(doubtful, a.doubtful || b.doubtful)
 	t.restamp(e, stamp, added)
 	t.feed(e, added)
-	// Where no vector will show that their copy is in this one, a mark must.
-	if b.entry != nil && (a.doubtful || b.doubtful || !b.vector.Covers(b.entry.stamp)) {
-		m := t.marksOf(e)
-		m.push(mark{b.entry.stamp, mine})
-		t.setMarks(e, m)
+	if b.entry == nil {
+		return
 	}
+	// Their history is now this copy's too. A third replica may share only that, and
+	// where no vector will show that their copy is in this one, a mark must.
+	m := t.marksOf(e)
+	for _, their := range append(b.marks.all(), mark{stamp: b.entry.stamp}) {
+		m.push(mark{their.stamp, min(their.cost+unseen, algo.Everything)})
+		m.trim()
+	}
+	t.setMarks(e, m)
 }
 
 // mergeRecords is Merge for all but usage.

@@ -204,6 +204,34 @@ func TestARefundOnItsWayToTheBackupUndoesNoReset(t *testing.T) {
 	}
 }
 
+// A holder that restarted from nothing shares no history with the replica that it
+// merges. It must keep that replica's, to know it in the next one.
+func TestUsageThatComesByTwoWaysCountsOnce(t *testing.T) {
+	origin := newReplica(t)
+	origin.do(algo.Charge, monthly, "k", 500)
+	blank := func() *replica {
+		r := &replica{fixture: newFixture(1<<30, 1), t: t, lines: origin.lines, units: map[unit]bool{}}
+		r.beginLine()
+		r.do(algo.Charge, monthly, "k", 10)
+		return r
+	}
+	x, y, z := blank(), blank(), blank()
+	a, b := origin.fork(), origin.fork()
+	a.do(algo.Charge, monthly, "k", 10)
+	x.merge(a)
+	y.merge(b)
+	if x.merge(y); x.used("k") != 530 {
+		t.Errorf("%d are used after four sides have met, want 530", x.used("k"))
+	}
+
+	older := origin.copyOf(origin.export())
+	origin.do(algo.Charge, monthly, "k", 7)
+	z.merge(older)
+	if z.merge(origin); z.used("k") != 517 {
+		t.Errorf("%d are used after an older and a newer disk, want 517", z.used("k"))
+	}
+}
+
 func (r *replica) check(seed uint64, exact bool) {
 	r.t.Helper()
 	for _, key := range lastingKeys {
