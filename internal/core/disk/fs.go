@@ -68,7 +68,10 @@ func (realFS) Size(path string) (int64, error) {
 	return info.Size(), nil
 }
 
-func (realFS) SyncDir(dir string) error {
+func (realFS) SyncDir(dir string) error { return SyncDir(dir) }
+
+// SyncDir is FS.SyncDir on the real disk.
+func SyncDir(dir string) error {
 	if runtime.GOOS == "windows" {
 		return nil // it cannot sync a folder
 	}
