@@ -23,6 +23,8 @@ type commands struct {
 	Inspect  inspectCommand  `cmd:"" help:"Say where a key stands under every policy, and why."`
 	Reset    resetCommand    `cmd:"" help:"Forget a key's usage, or one limit's."`
 	Override overrideCommand `cmd:"" help:"Deny or allow a key outright, for a time."`
+	Backup   backupCommand   `cmd:"" help:"Save a running cluster's usage to a file."`
+	Restore  restoreCommand  `cmd:"" help:"Add a backup's usage to a running cluster."`
 	Validate validateCommand `cmd:"" help:"Check a policy file, or Envoy's rate limit files."`
 	Explain  explainCommand  `cmd:"" help:"Say which route and checks apply to an HTTP request."`
 	Compare  compareCommand  `cmd:"" help:"Run the four algorithms on the same simulated traffic."`

@@ -3,6 +3,7 @@ package cli
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/json"
@@ -23,6 +24,7 @@ import (
 const (
 	defaultServer = "127.0.0.1:7070"
 	maxReplyBytes = 64 << 20
+	jsonType      = "application/json"
 )
 
 // remote has the flags of the commands that ask a running node. The tokens have
@@ -37,36 +39,57 @@ type remote struct {
 	ClientCert     string        `group:"Node to ask" placeholder:"FILE" help:"Use TLS, and present this PEM certificate."`
 	ClientKey      string        `group:"Node to ask" placeholder:"FILE" help:"That certificate's private key."`
 	Timeout        time.Duration `group:"Node to ask" default:"30s" help:"How long to wait for each answer."`
+
+	client *http.Client // made by the first request
 }
 
 // ask sends body, or else a GET, and decodes the answer. A denied check is an answer.
 func (r *remote) ask(path string, body, answer any) error {
-	req, err := r.request(path, body)
+	method, text := http.MethodGet, []byte(nil)
+	if body != nil {
+		method = http.MethodPost
+		text, _ = json.Marshal(body) // our types always encode
+	}
+	reply, err := r.send(context.Background(), method, path, text, jsonType)
 	if err != nil {
 		return err
 	}
-	tlsConfig, err := r.tlsConfig()
+	defer reply.Close()
+	return json.NewDecoder(io.LimitReader(reply, maxReplyBytes)).Decode(answer)
+}
+
+// send returns the body of an answer of the wanted type. A problem is an error.
+func (r *remote) send(ctx context.Context, method, path string, body []byte, wantType string) (io.ReadCloser, error) {
+	req, err := r.request(ctx, method, path, body)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	// A bare transport uses no proxy and follows no redirect, so the token goes to no one else.
-	client := http.Client{
-		Timeout: r.Timeout, Transport: &http.Transport{TLSClientConfig: tlsConfig, DisableKeepAlives: true},
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	if r.client == nil {
+		tlsConfig, err := r.tlsConfig()
+		if err != nil {
+			return nil, err
+		}
+		// A bare transport uses no proxy and follows no redirect, so the token goes to no one else.
+		r.client = &http.Client{
+			Timeout: r.Timeout, Transport: &http.Transport{TLSClientConfig: tlsConfig, IdleConnTimeout: time.Second},
+			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+		}
 	}
-	res, err := client.Do(req)
-	if err != nil {
-		return fmt.Errorf("%w; is a node running there? --server names another", err)
+	res, err := r.client.Do(req)
+	if ctx.Err() != nil && err != nil {
+		return nil, context.Cause(ctx)
+	} else if err != nil {
+		return nil, fmt.Errorf("%w; is a node running there? --server names another", err)
+	}
+	contentType := res.Header.Get("Content-Type")
+	if contentType == wantType {
+		return res.Body, nil
 	}
 	defer res.Body.Close()
-	reply := json.NewDecoder(io.LimitReader(res.Body, maxReplyBytes))
-	switch res.Header.Get("Content-Type") {
-	case "application/json":
-		return reply.Decode(answer)
-	case "application/problem+json":
-		return problemOf(res.StatusCode, reply)
+	if contentType == "application/problem+json" {
+		return nil, problemOf(res.StatusCode, json.NewDecoder(io.LimitReader(res.Body, maxReplyBytes)))
 	}
-	return fmt.Errorf("%s answered %d, and not as Weir's HTTP API does; check the port and the scheme in --server", req.URL.Host, res.StatusCode)
+	return nil, fmt.Errorf("%s answered %d, and not as Weir's HTTP API does; check the port and the scheme in --server", req.URL.Host, res.StatusCode)
 }
 
 func problemOf(status int, reply *json.Decoder) error {
@@ -80,13 +103,8 @@ func problemOf(status int, reply *json.Decoder) error {
 	return errors.New(admin.Visible(problem.Detail))
 }
 
-func (r *remote) request(path string, body any) (*http.Request, error) {
-	method, text := http.MethodGet, []byte(nil)
-	if body != nil {
-		method = http.MethodPost
-		text, _ = json.Marshal(body) // our types always encode
-	}
-	req, err := http.NewRequest(method, r.url()+path, bytes.NewReader(text))
+func (r *remote) request(ctx context.Context, method, path string, body []byte) (*http.Request, error) {
+	req, err := http.NewRequestWithContext(ctx, method, r.url()+path, bytes.NewReader(body))
 	if err != nil {
 		return nil, fmt.Errorf("--server: %w; give an address such as %s", err, defaultServer)
 	}

@@ -296,6 +296,51 @@ paths:
         "413": {$ref: "#/components/responses/TooLarge"}
         "503": {$ref: "#/components/responses/Unavailable"}
         "504": {$ref: "#/components/responses/UnknownOutcome"}
+  /v1/backup:
+    get:
+      operationId: backup
+      summary: A backup file with one partition. `weir backup` joins all 1,024 in one file. An admin operation.
+      parameters:
+        - {name: partition, in: query, required: true, schema: {type: integer, minimum: 0, maximum: 1023}}
+      responses:
+        "200":
+          description: Done.
+          content:
+            application/octet-stream: {}
+        "400": {$ref: "#/components/responses/Invalid"}
+        "401": {$ref: "#/components/responses/Unauthenticated"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+  /v1/restore:
+    post:
+      operationId: restore
+      summary: Merge a backup file into the cluster's usage. Twice is the same as once. An admin operation.
+      description: Nothing is applied unless the whole file is sound. After a 503 or 504 a part may be, and it is safe to send it again.
+      requestBody:
+        required: true
+        content:
+          application/octet-stream: {}
+      responses:
+        "200":
+          description: Done.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [partitions]
+                properties:
+                  partitions: {type: integer, description: How many the file had.}
+        "400": {$ref: "#/components/responses/Invalid"}
+        "401": {$ref: "#/components/responses/Unauthenticated"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "408": {$ref: "#/components/responses/TooSlow"}
+        "413":
+          description: The body is over 16 MiB and over half of the node's memory budget.
+          content:
+            application/problem+json:
+              schema: {$ref: "#/components/schemas/Problem"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+        "504": {$ref: "#/components/responses/UnknownOutcome"}
   /metrics:
     get:
       operationId: metrics
