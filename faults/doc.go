@@ -3,6 +3,7 @@
 // when asked:
 //
 //	go test ./faults -faults
+//	go test ./faults -faults -full -run 'TestUsage|TestDisk' -v
 //	go test ./faults -soak 30m -timeout 40m -run TestSoak -v
 //
 // TestSplit needs Linux, root, iproute2 and nftables.

@@ -22,6 +22,13 @@ var enabled = flag.Bool("faults", false, "run the tests of faults on real proces
 
 func TestMain(m *testing.M) { proctest.Main(m) }
 
+func needsFlag(t *testing.T) {
+	t.Helper()
+	if !*enabled {
+		t.Skip("needs the machine to itself: pass -faults")
+	}
+}
+
 const limit = 10
 
 var algorithms = []string{"token_bucket", "fixed_window", "sliding_log", "sliding_window"}
@@ -51,9 +58,7 @@ func writeFile(t *testing.T, path, text string) string {
 // to end within this hour's windows. A bucket gains a token in six minutes.
 func hourly(t *testing.T) string {
 	t.Helper()
-	if !*enabled {
-		t.Skip("needs the machine to itself: pass -faults")
-	}
+	needsFlag(t)
 	if left := time.Until(time.Now().Truncate(time.Hour).Add(time.Hour)); left < 3*time.Minute {
 		time.Sleep(left + time.Second)
 	}

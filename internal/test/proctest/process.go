@@ -3,6 +3,7 @@
 package proctest
 
 import (
+	"cmp"
 	"net/http"
 	"os"
 	"os/exec"
@@ -23,7 +24,7 @@ type Process struct {
 	// HTTP, GRPC, Gossip and Peer are its addresses. Gossip is also its name,
 	// unless Args gives one.
 	HTTP, GRPC, Gossip, Peer string
-	// Dir is its working directory, and so holds its snapshots.
+	// Dir is its working directory, and so holds its data folder.
 	Dir string
 	// Args and Env apply from the next Start. Args win over the addresses above.
 	Args, Env []string
@@ -31,6 +32,8 @@ type Process struct {
 	Token string
 	// Client, if set, makes those calls, and over TLS.
 	Client *http.Client
+	// Binary, if set, is run in place of the one built from this tree.
+	Binary string
 	// Wrapper, if set, is a command that becomes the process, such as ip netns exec.
 	Wrapper []string
 
@@ -99,7 +102,7 @@ func (p *Process) Start() {
 		p.t.Fatal(err)
 	}
 	defer output.Close()
-	argv := slices.Concat(p.Wrapper, []string{Binary(p.t)}, p.Args)
+	argv := slices.Concat(p.Wrapper, []string{cmp.Or(p.Binary, Binary(p.t))}, p.Args)
 	cmd := exec.Command(argv[0], argv[1:]...)
 	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = p.Dir, p.environment(), output, output, attributes()
 	if err := cmd.Start(); err != nil {
@@ -184,6 +187,19 @@ func (p *Process) Pause() {
 
 // Resume ends a Pause.
 func (p *Process) Resume() { p.Signal(syscall.SIGCONT) }
+
+// Command runs the weir command against the process, and returns its exit code
+// and all that it printed.
+func (p *Process) Command(args ...string) (code int, output string) {
+	p.t.Helper()
+	cmd := exec.Command(Binary(p.t), args...)
+	cmd.Env = append(p.environment(), "WEIR_SERVER="+p.HTTP)
+	out, err := cmd.CombinedOutput()
+	if cmd.ProcessState == nil {
+		p.t.Fatal(err)
+	}
+	return cmd.ProcessState.ExitCode(), string(out)
+}
 
 // Logs returns all that the process has printed, over all of its runs.
 func (p *Process) Logs() string {
