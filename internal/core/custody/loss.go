@@ -25,7 +25,7 @@ func (l Loss) access() Access {
 
 // lossAtClaim says what the replica with which this node claims may lack.
 func (p *Partition) lossAtClaim(v *View) Loss {
-	if p.role == Empty && v.existed || !recent(p.epoch, p.seen.Count) {
+	if p.role == Empty && v.existed || p.role == Stored && v.damaged || !recent(p.epoch, p.seen.Count) {
 		return Loss{true, v.recovery, p.seen.Count}
 	}
 	// The absent may have gone on after this disk was written, or never stopped.

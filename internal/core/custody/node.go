@@ -22,6 +22,9 @@ type Config struct {
 	Stateless bool
 	// Restarted is as in a Report.
 	Restarted bool
+	// Damaged says that a part of the disk could not be read, so that any stored
+	// replica may lack its later changes.
+	Damaged bool
 	// CallTicks is how long a node with no one to join waits to be called by
 	// members that are told to join it.
 	CallTicks int64
@@ -92,7 +95,7 @@ func (n *Node) Leave() { n.phase = Leaving }
 func (n *Node) Begin(tick int64, members Members, memory Memory) *Round {
 	v := &View{
 		self: n.cfg.Self, stateless: n.cfg.Stateless, own: memory.Room, reports: make(map[ID]*Report, len(members.List)),
-		existed: n.cfg.Restarted, absent: members.Absent, missing: members.Missing || members.Absent,
+		existed: n.cfg.Restarted, damaged: n.cfg.Damaged, absent: members.Absent, missing: members.Missing || members.Absent,
 		elapsed: tick - n.tick, recovery: n.cfg.RecoveryTicks,
 		holders: make([]ID, n.cfg.Partitions), stranded: make([]bool, n.cfg.Partitions),
 	}

@@ -25,6 +25,7 @@ type View struct {
 	// a partition.
 	agreed bool
 
+	damaged         bool // as in Config
 	existed         bool // there was a cluster before, so a partition that nobody has is lost
 	absent, missing bool // as in Members
 	isolation       Access

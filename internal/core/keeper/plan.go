@@ -47,7 +47,7 @@ func (k *Keeper) startPlanner(past membership.Past) {
 	pl.ring = ring.New(len(k.partitions))
 	pl.node = custody.NewNode(custody.Config{
 		Self: k.id(), Name: k.self.Name, Partitions: len(k.partitions), Stateless: k.cfg.Stateless,
-		Restarted: len(past.Members) > 0 || k.saver.damage != nil, CallTicks: pl.callTicks,
+		Restarted: len(past.Members) > 0 || k.saver.damage != nil, Damaged: k.saver.damage != nil, CallTicks: pl.callTicks,
 		RecoveryTicks: int64((k.cfg.Recovery + peer.Beat - 1) / peer.Beat), Place: k.place,
 	})
 	k.world.Store(&world{View: new(custody.View)})
