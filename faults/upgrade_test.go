@@ -66,8 +66,8 @@ func TestUpgradedAndReleasedNodesRefuseEachOther(t *testing.T) {
 		startAll(seed)
 		joiner.Args = append(joiner.Args, "--join="+seed.Gossip)
 		joiner.Start()
-		current.WaitLog("CURRENT")
-		old.WaitLog("OLD")
+		current.WaitLog("it runs an older release of Weir")
+		old.WaitLog("it speaks another protocol version")
 		for _, p := range []*proctest.Process{old, current} {
 			if status, err := p.Status(); err != nil || len(status.Members) != 1 {
 				t.Errorf("%s has the members %v, error %v", p.Gossip, status.Members, err)

@@ -5,6 +5,7 @@ package faults
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -24,6 +25,7 @@ func TestUsageSurvivesACutJustAfterAMove(t *testing.T) {
 		},
 		"from 3 nodes to 1": func(_ *testing.T, all []*proctest.Process) []*proctest.Process {
 			terminateAll(all[1:]...)
+			all[0].Args = all[0].Args[:1] // it has no one to join now
 			return all[:1]
 		},
 		"from 3 nodes to 6": func(t *testing.T, all []*proctest.Process) []*proctest.Process {
@@ -36,9 +38,12 @@ func TestUsageSurvivesACutJustAfterAMove(t *testing.T) {
 			all, k := proctest.Cluster(t, 3, quota(t)), first(sized(20_000, 240_000))
 			k.spend(t, all[0], 7)
 			time.Sleep(durable)
-			all = move(t, all)
-			killAll(all...)
-			startAll(all...)
+			moved := move(t, all)
+			killAll(moved...)
+			startAll(moved...)
+			for _, left := range all[min(len(moved), len(all)):] {
+				all[0].Command("forget", left.Gossip) // the cut may have come before its goodbye was on disk
+			}
 			k.expect(t, all[0], 7, 7)
 		})
 	}
@@ -138,7 +143,10 @@ func TestUsageFollowsItsFolderToNewNames(t *testing.T) {
 	killAll(renamed...)
 	again := newCluster(t, 3, args...)
 	startAll(again[:2]...)
-	run(t, again[0], 3, "unclaimed", "status")
+	again[0].Until("the folder to be noticed", func() bool {
+		_, output := again[0].Command("status")
+		return strings.Contains(output, "no running node has claimed")
+	})
 	startAll(again...)
 	k.expect(t, again[0], 7, 7)
 	waitHealthy(t, again[0])

@@ -29,7 +29,7 @@ func written(t testing.TB, graceful bool) (*simdisk.Disk, []picture) {
 }
 
 // noGaps requires each slot to be as it once was, and returns how many are behind.
-func noGaps(t testing.TB, n *node, history []picture) (behind int) {
+func noGaps(t testing.TB, n *keeper, history []picture) (behind int) {
 	t.Helper()
 	for i, got := range n.picture() {
 		if !slices.ContainsFunc(history, func(p picture) bool { return p[i] == got }) {
@@ -115,7 +115,7 @@ func TestDamagedFiles(t *testing.T) {
 
 func TestBlockThatCannotBeLoadedEndsItsSlot(t *testing.T) {
 	d, history := written(t, true)
-	n := new(node)
+	n := new(keeper)
 	var err error
 	n.Folder, err = disk.Open(config(d.FS()))
 	must(t, err)

@@ -19,7 +19,7 @@ const (
 	recordSize = 64
 )
 
-// state stands in for a keeper. Each slot is a set of keys, and a block is a run
+// state stands in for the store. Each slot is a set of keys, and a block is a run
 // of records, each a key and how many times its slot had been written. A slot's
 // count therefore says exactly which of its writes it has.
 type state struct {
@@ -103,8 +103,8 @@ func (s *state) picture() (p picture) {
 	return p
 }
 
-// node is a state and its folder.
-type node struct {
+// keeper is a state and its folder.
+type keeper struct {
 	*disk.Folder
 	state
 	damage error
@@ -114,8 +114,8 @@ func config(fs disk.FS) disk.Config {
 	return disk.Config{FS: fs, Dir: "data", Name: "a", Cluster: "weir", Partitions: partitions}
 }
 
-func tryStart(cfg disk.Config) (n *node, err error) {
-	n = new(node)
+func tryStart(cfg disk.Config) (n *keeper, err error) {
+	n = new(keeper)
 	if n.Folder, err = disk.Open(cfg); err != nil {
 		return nil, err
 	}
@@ -130,7 +130,7 @@ func tryStart(cfg disk.Config) (n *node, err error) {
 }
 
 // start starts a node whose folder must be sound.
-func start(t testing.TB, cfg disk.Config) *node {
+func start(t testing.TB, cfg disk.Config) *keeper {
 	t.Helper()
 	n, err := tryStart(cfg)
 	must(t, err)
@@ -138,9 +138,9 @@ func start(t testing.TB, cfg disk.Config) *node {
 	return n
 }
 
-func (n *node) flush() error { return n.Flush(n.take, n.keys()) }
+func (n *keeper) flush() error { return n.Flush(n.take, n.keys()) }
 
-func (n *node) stop(t testing.TB) {
+func (n *keeper) stop(t testing.TB) {
 	t.Helper()
 	must(t, n.flush())
 	must(t, n.Close())

@@ -134,6 +134,12 @@ func (l *log) beginCompaction(keys int) {
 }
 
 func (l *log) rewriteNext(take takeFunc) error {
+	if l.segmentFull() {
+		// Room is given back as it is taken, and not only at the end of a step.
+		if err := l.endStep(); err != nil {
+			return err
+		}
+	}
 	b, ok := take(l.queue[0], true)
 	if !ok {
 		b.Data = nil

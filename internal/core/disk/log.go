@@ -86,6 +86,10 @@ func (l *log) size() (bytes int64) {
 // back a segment at a time.
 func (l *log) segmentSize() int64 { return min(max(l.size()/16, minSegment), maxSegment) }
 
+func (l *log) segmentFull() bool {
+	return l.file != nil && l.last().Length+l.unsynced >= l.segmentSize()
+}
+
 func (l *log) listSegments() (found []segment, err error) {
 	names, err := l.fs.List(l.dir)
 	for _, name := range names {
@@ -126,7 +130,7 @@ func (l *log) append(b Block) (int64, error) {
 	if int64(len(b.Data)) > math.MaxUint32 {
 		return 0, fmt.Errorf("a block of %d bytes is too large", len(b.Data))
 	}
-	if l.file == nil || l.last().Length+l.unsynced >= l.segmentSize() {
+	if l.file == nil || l.segmentFull() {
 		if err := l.beginSegment(); err != nil {
 			return 0, err
 		}

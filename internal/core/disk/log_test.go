@@ -15,7 +15,7 @@ const (
 	liveBytes = manyKeys * recordSize
 )
 
-func filled(t *testing.T, d *simdisk.Disk) *node {
+func filled(t *testing.T, d *simdisk.Disk) *keeper {
 	n := start(t, config(d.FS()))
 	for key := uint32(0); key < manyKeys; key += 1000 {
 		n.writeRange(key, key+1000)
@@ -24,14 +24,14 @@ func filled(t *testing.T, d *simdisk.Disk) *node {
 	return n
 }
 
-func (n *node) churn(random *rand.Rand) {
+func (n *keeper) churn(random *rand.Rand) {
 	for range manyKeys / 50 {
 		n.write(random.Uint32N(manyKeys))
 	}
 }
 
 // survives cuts the power, and requires the node that then starts to have all.
-func (n *node) survives(t *testing.T, d *simdisk.Disk) *node {
+func (n *keeper) survives(t *testing.T, d *simdisk.Disk) *keeper {
 	t.Helper()
 	d.PowerCut()
 	next := start(t, config(d.FS()))

@@ -125,7 +125,7 @@ func TestConversionIsAtomic(t *testing.T) {
 			t.Fatal("the snapshot is still in place")
 		}
 		d.PowerCut()
-		var want node
+		var want keeper
 		want.writeRange(0, 3)
 		n = want.survives(t, d)
 		must(t, n.flush())
