@@ -7,9 +7,10 @@ import "slices"
 type View struct {
 	Summary
 
-	self  ID
-	phase Phase
-	ring  uint64
+	self      ID
+	phase     Phase
+	stateless bool
+	ring      uint64
 	// owners gives each partition's owner on the ring, and backups the backup that
 	// the ring gives to those that self owns.
 	owners, backups []ID
@@ -24,6 +25,7 @@ type View struct {
 	// a partition.
 	agreed bool
 
+	damaged         bool // as in Config
 	existed         bool // there was a cluster before, so a partition that nobody has is lost
 	absent, missing bool // as in Members
 	isolation       Access
@@ -89,6 +91,9 @@ func (v *View) index() {
 
 // Hears reports whether a node answers this one's heartbeats.
 func (v *View) Hears(id ID) bool { return v.reports[id] != nil }
+
+// OthersHear reports whether a node is out of this one's reach, but not of all.
+func (v *View) OthersHear(id ID) bool { return id != v.self && !v.Hears(id) && v.reached[id] }
 
 // gone reports whether neither this node nor any that it hears can reach id.
 // Their word also shows that their reports date from after it went.

@@ -97,7 +97,8 @@ func (k *Keeper) apply(table *store.Table, op *peer.Op, now algo.Time, stamp ver
 	key := store.NewKey(op.Policy, op.Key)
 	answer.At = now.Wall
 	if op.Override != nil {
-		if !table.SetOverride(key, *op.Override, now.Wall, stamp) {
+		blindLift := answer.Degraded && op.Override.Until <= now.Wall
+		if !table.SetOverride(key, *op.Override, now.Wall, stamp) || blindLift && !table.LiftUnseen(key, now.Wall, stamp) {
 			answer.Status = peer.Full
 		}
 		return answer.Status == peer.Done, true

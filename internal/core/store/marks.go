@@ -43,6 +43,21 @@ func (m *marks) push(newest mark) {
 	}
 }
 
+// trim leaves maxMarks. The one that goes has the highest cost, so it says the least.
+func (m *marks) trim() {
+	if m[maxMarks].stamp.Line == 0 {
+		return
+	}
+	worst := 0
+	for i := range m {
+		if m[i].cost >= m[worst].cost {
+			worst = i
+		}
+	}
+	copy(m[worst:], m[worst+1:])
+	m[maxMarks] = mark{}
+}
+
 // add counts a cost, which is negative for one that is given back.
 func (m *marks) add(cost int64) {
 	for i := range m.all() {
@@ -60,10 +75,16 @@ func (t *Table) marksOf(e *entry) (m marks) {
 // allMarks is marksOf, with one more for what the backup has not acknowledged.
 func (t *Table) allMarks(e *entry) marks {
 	m := t.marksOf(e)
-	if e.unacked < math.MaxUint32 && (e.unacked > 0 || e.is(Backup.bit())) {
+	if e.unacked < math.MaxUint32 && t.unacknowledged(e) {
 		m.push(mark{t.acked, int64(e.unacked)})
 	}
 	return m
+}
+
+// unacknowledged reports whether the backup may lack a write to the key. A refund
+// or a reset that is on its way there has no cost to show for it, only its stamp.
+func (t *Table) unacknowledged(e *entry) bool {
+	return e.unacked > 0 || e.is(Backup.bit()) || t.acked.Line != 0 && e.stamp.Line == t.acked.Line && e.stamp.Seq > t.acked.Seq
 }
 
 func (t *Table) setMarks(e *entry, m marks) {
@@ -77,7 +98,7 @@ func (t *Table) setMarks(e *entry, m marks) {
 	if t.marks == nil {
 		t.marks = make(map[*entry]marks)
 	}
-	m[maxMarks] = mark{}
+	m.trim()
 	t.marks[e] = m
 	e.set(marked, true)
 }

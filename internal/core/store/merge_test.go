@@ -181,6 +181,57 @@ func (m *model) loseTail(holder *replica, loseAck bool) (old, backup *replica) {
 	return holder, backup
 }
 
+func TestARefundOnItsWayToTheBackupUndoesNoReset(t *testing.T) {
+	for _, fromDisk := range []bool{false, true} {
+		holder := newReplica(t)
+		table := holder.tables[0]
+		holder.do(algo.Charge, monthly, "k", 100)
+		table.Track(Backup, true, holder.seal().Head)
+		backup := holder.copyOf(holder.take(Backup, true))
+		table.Acknowledge(backup.vector.Head)
+		holder.do(algo.Refund, monthly, "k", 10)
+		holder.take(Backup, false) // which is lost
+		if fromDisk {
+			holder = holder.copyOf(holder.take(Disk, true))
+		}
+		table.Track(Backup, false, version.Stamp{})
+		holder.beginLine()
+		backup.beginLine()
+		backup.do(algo.Reset, monthly, "k", 0)
+		if backup.merge(holder); backup.used("k") != 0 {
+			t.Errorf("from the disk %v: %d are used after the reset", fromDisk, backup.used("k"))
+		}
+	}
+}
+
+// A holder that restarted from nothing shares no history with the replica that it
+// merges. It must keep that replica's, to know it in the next one.
+func TestUsageThatComesByTwoWaysCountsOnce(t *testing.T) {
+	origin := newReplica(t)
+	origin.do(algo.Charge, monthly, "k", 500)
+	blank := func() *replica {
+		r := &replica{fixture: newFixture(1<<30, 1), t: t, lines: origin.lines, units: map[unit]bool{}}
+		r.beginLine()
+		r.do(algo.Charge, monthly, "k", 10)
+		return r
+	}
+	x, y, z := blank(), blank(), blank()
+	a, b := origin.fork(), origin.fork()
+	a.do(algo.Charge, monthly, "k", 10)
+	x.merge(a)
+	y.merge(b)
+	if x.merge(y); x.used("k") != 530 {
+		t.Errorf("%d are used after four sides have met, want 530", x.used("k"))
+	}
+
+	older := origin.copyOf(origin.export())
+	origin.do(algo.Charge, monthly, "k", 7)
+	z.merge(older)
+	if z.merge(origin); z.used("k") != 517 {
+		t.Errorf("%d are used after an older and a newer disk, want 517", z.used("k"))
+	}
+}
+
 func (r *replica) check(seed uint64, exact bool) {
 	r.t.Helper()
 	for _, key := range lastingKeys {
