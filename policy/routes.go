@@ -99,7 +99,7 @@ func (s *Set) compileChecks(checks []Check, pattern route.Pattern) ([]route.Chec
 }
 
 func (s *Set) compileCheck(c Check, pattern route.Pattern) (route.Check, *fault) {
-	out := route.Check{Policy: c.Policy, Cost: max(c.Cost, 1)}
+	out := route.Check{Cost: max(c.Cost, 1)}
 	p := s.policies[c.Policy]
 	switch {
 	case c.Policy == "":
@@ -111,6 +111,7 @@ func (s *Set) compileCheck(c Check, pattern route.Pattern) (route.Check, *fault)
 	case len(c.Key) == 0 || len(c.Key) > maxParts:
 		return out, faultf(`has %d parts; give 1 to %d, such as ip or "header:X-API-Key"`, len(c.Key), maxParts).in("key")
 	}
+	out.Policy = p.base.Policy // one copy of the name for all routes
 	for _, text := range c.Key {
 		part, err := route.ParsePart(text, pattern)
 		if err != nil {

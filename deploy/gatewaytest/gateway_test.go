@@ -153,7 +153,7 @@ func (s *site) send(line, body string, headers ...string) reply {
 	answers := bufio.NewReader(conn)
 	res, err := http.ReadResponse(answers, nil)
 	if err == nil && res.StatusCode == http.StatusContinue {
-		res, err = http.ReadResponse(answers, nil) //nolint:bodyclose // It has no body.
+		res, err = http.ReadResponse(answers, nil)
 	}
 	if err != nil {
 		return reply{body: err.Error()}

@@ -136,7 +136,7 @@ func (v *visit) matchReading(m *Match, reading string) {
 	for _, r := range v.findAll(stem) {
 		// A route that matched already can only gain a key. /users/42.json is user
 		// 42, but /users/john.doe is not john, and /files/a.txt is not /files/a.
-		if r != nil && (!slices.Contains(routes[:], r) || !r.subtree() && isUsualFormat(format)) {
+		if r != nil && (!slices.Contains(routes[:], r) || !r.subtree && isUsualFormat(format)) {
 			v.addRoute(m, r, stem)
 		}
 	}

@@ -39,18 +39,17 @@ func (c *Check) parts() []Part {
 }
 
 type route struct {
-	pattern  Pattern
 	name     string
-	segments []string
 	checks   []Check
+	subtree  bool // it also matches longer paths
+	segments []string
+	pattern  Pattern
 }
 
 func newRoute(pattern Pattern, checks []Check) *route {
-	return &route{pattern: pattern, name: pattern.String(), segments: pattern.segments(), checks: checks}
+	segments := pattern.segments()
+	return &route{name: pattern.String(), checks: checks, subtree: segments[len(segments)-1] == anyRest, segments: segments, pattern: pattern}
 }
-
-// subtree reports whether the route also matches longer paths.
-func (r *route) subtree() bool { return r.segments[len(r.segments)-1] == anyRest }
 
 // spellsOut reports whether the route has a literal at the last segment of path.
 func (r *route) spellsOut(path string) bool {

@@ -57,7 +57,7 @@ func (t *tree) slot(r *route, spell func(string) string) **route {
 func (t *tree) find(method, host, reading string) *route {
 	r := t.search(method, host, reading, false, nil)
 	depth := strings.Count(reading, "/") + 1
-	if (r == nil || r.subtree()) && depth <= t.depth && !strings.HasSuffix(reading, "/") {
+	if (r == nil || r.subtree) && depth <= t.depth && !strings.HasSuffix(reading, "/") {
 		if other := t.search(method, host, reading, true, nil); other != nil && len(other.segments) == depth {
 			return other
 		}
