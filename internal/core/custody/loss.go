@@ -25,12 +25,23 @@ func (l Loss) access() Access {
 
 // lossAtClaim says what the replica with which this node claims may lack.
 func (p *Partition) lossAtClaim(v *View) Loss {
-	if p.role == Empty && v.existed || p.role == Stored && v.damaged || !recent(p.epoch, p.seen.Count) {
-		return Loss{true, v.recovery, p.seen.Count}
+	latest := p.seen.Count
+	for _, c := range v.replicas[p.index] {
+		latest = max(latest, c.Epoch.Count) // a disk may know of a later epoch
 	}
-	// The absent may have gone on after this disk was written, or never stopped.
+	if p.role == Empty && v.existed || p.role == Stored && v.damaged || !recent(p.epoch, latest) {
+		return Loss{true, v.recovery, latest}
+	}
 	loss := p.loss
-	loss.Incomplete = loss.Incomplete || p.role == Stored && (v.absent || p.unmerged(v))
+	switch p.role {
+	case Stored:
+		// A disk may be behind a member that is absent, one whose replica is not
+		// merged yet, or a holder that this node has known of since it started.
+		loss.Incomplete = loss.Incomplete || v.absent || p.unmerged(v) || p.seen != Epoch{}
+	case Replica:
+		// A backup that has asked to be given up may have been, and not know it.
+		loss.Incomplete = loss.Incomplete || v.phase == Leaving || p.resigning
+	}
 	return loss
 }
 

@@ -177,10 +177,9 @@ func (n *Node) End(r *Round) (*View, *Report) {
 	noOwner := !slices.ContainsFunc(v.owners, func(id ID) bool { return id != 0 })
 	v.Relieved = v.phase == Leaving && (noOwner || v.Held+v.Replicas == 0 && !r.owed && v.agreed)
 
-	report := &Report{
-		Phase: v.phase, Room: v.own, Restarted: n.cfg.Restarted,
-		Ring: v.ring, Hears: slices.Sorted(maps.Keys(v.reports)), Parts: r.parts,
-	}
+	hears := slices.AppendSeq(slices.Clone(v.awaited), maps.Keys(v.reports))
+	slices.Sort(hears)
+	report := &Report{Phase: v.phase, Room: v.own, Restarted: n.cfg.Restarted, Ring: v.ring, Hears: hears, Parts: r.parts}
 	if n.view = v; !report.same(n.report) {
 		n.report = report
 	}

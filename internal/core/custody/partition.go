@@ -187,6 +187,7 @@ func (p *Partition) setBackup(to ID) {
 // dropBackup goes on alone. The backup may take over out of sight, so what is
 // counted from here on must be told apart from what it has.
 func (p *Partition) dropBackup(fx *Effects) {
+	p.seen = p.seen.next(p.self) // an epoch is skipped, so that its replica is not recent
 	p.setBackup(0)
 	p.role, fx.Replan = Holding, true
 	p.beginLine(Main)

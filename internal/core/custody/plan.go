@@ -128,8 +128,10 @@ func (p *Partition) mayClaim(v *View) bool {
 	case p.role == Empty:
 		return v.agreed && len(others) == 0 && v.owners[p.index] == p.self
 	}
+	// A replica in use does not wait for the rings to agree, but it does for a new
+	// member's first report: the partition may just have been handed to that one.
 	own := candidate{p.part(), p.self}
-	return (v.agreed || p.role == Replica) && !slices.ContainsFunc(others, func(c candidate) bool { return c.compare(own) > 0 })
+	return (v.agreed || p.role == Replica && len(v.awaited) == 0) && !slices.ContainsFunc(others, func(c candidate) bool { return c.compare(own) > 0 })
 }
 
 // offers reports whether a slot has something to settle with the holder.

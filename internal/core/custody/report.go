@@ -36,7 +36,8 @@ type Report struct {
 	Restarted bool
 	// Ring is a fingerprint of the members on its ring.
 	Ring uint64
-	// Hears lists the nodes that answer its heartbeats.
+	// Hears lists the nodes that answer its heartbeats, or have not yet had the
+	// time to. So leaving a node out says that it is gone, even in a first report.
 	Hears []ID
 	Parts []Part
 }
