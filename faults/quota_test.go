@@ -52,6 +52,10 @@ type standing struct {
 
 // check checks each key in batches, and returns the results in order.
 func (k keys) check(p *proctest.Process, cost int) ([]standing, error) {
+	return k.checkUnder("quota", p, cost)
+}
+
+func (k keys) checkUnder(policy string, p *proctest.Process, cost int) ([]standing, error) {
 	const batch = 1000
 	all := make([]standing, k.to-k.from)
 	var callers errgroup.Group
@@ -60,7 +64,7 @@ func (k keys) check(p *proctest.Process, cost int) ([]standing, error) {
 		callers.Go(func() error {
 			var checks []string
 			for key := from; key < min(from+batch, k.to); key++ {
-				checks = append(checks, fmt.Sprintf(`{"policy":"quota","key":"user-%d","cost":%d}`, key, cost))
+				checks = append(checks, fmt.Sprintf(`{"policy":%q,"key":"user-%d","cost":%d}`, policy, key, cost))
 			}
 			status, body, err := p.Post("/v1/batch", `{"checks":[`+strings.Join(checks, ",")+`]}`)
 			var reply struct{ Results []standing }

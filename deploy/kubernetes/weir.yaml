@@ -54,7 +54,7 @@ metadata:
 spec:
   replicas: 3
   serviceName: weir-nodes
-  # After a full stop, each snapshot has only its own node's share of the usage.
+  # After a full stop, each disk has only its own node's share of the usage.
   podManagementPolicy: Parallel
   # A node takes its partitions back before a rollout stops the next.
   minReadySeconds: 10

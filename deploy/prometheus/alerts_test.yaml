@@ -5,7 +5,9 @@ tests:
   - name: a node that restarts, and then stays down
     interval: 1m
     input_series:
-      - {series: 'up{job="weir",instance="a"}', values: 1 0 1 0x10}
+      - {series: 'up{job="kubernetes-pods",instance="a"}', values: 1 0 1 0x10}
+      - {series: 'weir_members{job="kubernetes-pods",instance="a"}', values: 1 stale 1 stale}
+      - {series: 'up{job="kubernetes-pods",instance="no-weir"}', values: 0x13}
     promql_expr_test:
       - {expr: 'ALERTS{alertstate="firing"}', eval_time: 2m}
       - expr: count by (alertname) (ALERTS{alertstate="firing"})
@@ -16,6 +18,11 @@ tests:
     input_series:
       - {series: 'weir_members{job="weir",instance="a"}', values: 3x4 2x10}
       - {series: 'weir_members{job="weir",instance="b"}', values: 3x4 1x10}
+      - {series: 'weir_members{job="weir",instance="another-cluster",namespace="test"}', values: 1x15}
+      - {series: 'weir_members{job="weir",instance="c"}', values: 4x15}
+      - {series: 'weir_stateless{job="weir",instance="c"}', values: 1x15}
+      - {series: 'weir_members{job="weir",instance="d"}', values: 4x15}
+      - {series: 'weir_stateless{job="weir",instance="d"}', values: 1x15}
     promql_expr_test:
       - {expr: 'ALERTS{alertstate="firing"}', eval_time: 4m}
       - expr: count by (alertname) (ALERTS{alertstate="firing"})
@@ -24,12 +31,12 @@ tests:
   - name: a hand-over, and then one that never ends
     interval: 1m
     input_series:
-      - {series: 'weir_settled{job="weir",instance="a"}', values: 0 0 1 0x10}
+      - {series: 'weir_problem{job="weir",instance="a",kind="not_settled"}', values: 1 1 0 1x10}
     promql_expr_test:
       - {expr: 'ALERTS{alertstate="firing"}', eval_time: 5m}
       - expr: count by (alertname) (ALERTS{alertstate="firing"})
         eval_time: 9m
-        exp_samples: [{labels: '{alertname="WeirUnsettled"}', value: 1}]
+        exp_samples: [{labels: '{alertname="WeirUnhealthy"}', value: 1}]
   - name: a minute of degraded answers, and then more
     interval: 1m
     input_series:
@@ -68,43 +75,6 @@ tests:
       - expr: count by (alertname) (ALERTS{alertstate="firing"})
         eval_time: 30m
         exp_samples: [{labels: '{alertname="WeirChecksSlow"}', value: 1}]
-  - name: memory
-    interval: 1m
-    input_series:
-      - {series: 'weir_memory_used_bytes{job="weir",instance="a"}', values: 80x16 95x20}
-      - {series: 'weir_memory_budget_bytes{job="weir",instance="a"}', values: 100x40}
-    promql_expr_test:
-      - {expr: 'ALERTS{alertstate="firing"}', eval_time: 16m}
-      - expr: count by (alertname) (ALERTS{alertstate="firing"})
-        eval_time: 33m
-        exp_samples: [{labels: '{alertname="WeirMemoryNearlyFull"}', value: 1}]
-  - name: a brief flood, and then a lasting one
-    interval: 1m
-    input_series:
-      - {series: 'weir_live_evictions_total{job="weir",instance="a"}', values: 0 9x12 10+5x20}
-    promql_expr_test:
-      - {expr: 'ALERTS{alertstate="firing"}', eval_time: 12m}
-      - expr: count by (alertname) (ALERTS{alertstate="firing"})
-        eval_time: 26m
-        exp_samples: [{labels: '{alertname="WeirEvictingLiveKeys"}', value: 1}]
-  - name: a typo that is mended, and one that is not
-    interval: 1m
-    input_series:
-      - {series: 'weir_policy_error{job="weir",instance="a"}', values: 0 1 0 1x10}
-    promql_expr_test:
-      - {expr: 'ALERTS{alertstate="firing"}', eval_time: 3m}
-      - expr: count by (alertname) (ALERTS{alertstate="firing"})
-        eval_time: 6m
-        exp_samples: [{labels: '{alertname="WeirPolicyFileBroken"}', value: 1}]
-  - name: snapshots
-    interval: 1m
-    input_series:
-      - {series: 'weir_snapshot_error{job="weir",instance="a"}', values: 0x6 1x10}
-    promql_expr_test:
-      - {expr: 'ALERTS{alertstate="firing"}', eval_time: 6m}
-      - expr: count by (alertname) (ALERTS{alertstate="firing"})
-        eval_time: 13m
-        exp_samples: [{labels: '{alertname="WeirSnapshotFailing"}', value: 1}]
   - name: a rare policy that always denies, and then a busy one
     interval: 1m
     input_series:

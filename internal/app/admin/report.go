@@ -80,6 +80,11 @@ type Overrides struct {
 	Coverage
 }
 
+// Member names a member that is to be forgotten.
+type Member struct {
+	Name string `json:"name"`
+}
+
 // Query asks what is known of a key.
 type Query struct {
 	Key string `json:"key"`

@@ -25,6 +25,7 @@ type commands struct {
 	Override overrideCommand `cmd:"" help:"Deny or allow a key outright, for a time."`
 	Backup   backupCommand   `cmd:"" help:"Save a running cluster's usage to a file."`
 	Restore  restoreCommand  `cmd:"" help:"Add a backup's usage to a running cluster."`
+	Forget   forgetCommand   `cmd:"" help:"Stop waiting for a node that went without leaving."`
 	Validate validateCommand `cmd:"" help:"Check a policy file, or Envoy's rate limit files."`
 	Explain  explainCommand  `cmd:"" help:"Say which route and checks apply to an HTTP request."`
 	Compare  compareCommand  `cmd:"" help:"Run the four algorithms on the same simulated traffic."`

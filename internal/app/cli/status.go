@@ -15,7 +15,7 @@ type statusCommand struct {
 }
 
 func (statusCommand) Help() string {
-	return "Exits with 3 if a node is silent, not ready, unsettled or degraded, has other policies than the rest, cannot load a file or write a snapshot, or limits nothing for Envoy."
+	return "Exits with 3 if anything needs an operator, and says what to do about it."
 }
 
 func (cmd *statusCommand) Run(c *console) error {
@@ -45,7 +45,7 @@ func writeCluster(p *page, cluster *node.Cluster) {
 	}
 	p.row()
 	if len(cluster.Problems) == 0 {
-		p.row("Healthy: every node is settled, with the same policies.")
+		p.row("Healthy: nothing needs an operator.")
 	}
 	for _, problem := range cluster.Problems {
 		p.row(problem)
@@ -58,6 +58,8 @@ func stateOf(s *node.Status) string {
 		return "not ready"
 	case s.Degraded:
 		return "degraded"
+	case s.Stateless:
+		return "stateless"
 	case !s.Settled:
 		return "settling"
 	}

@@ -44,6 +44,7 @@ var problemDesc = prometheus.NewDesc("weir_problem", "1 while this node has a pr
 var readings = []reading{
 	flag("weir_healthy", "1 if this node has no problem. A cluster is healthy when all its nodes are.", func(s *Status) bool { return len(s.Problems) == 0 }),
 	gauge("weir_members", "Live nodes that this node hears, itself included.", func(s *Status) float64 { return float64(len(s.Members)) }),
+	flag("weir_stateless", "1 if this node is a stateless member.", func(s *Status) bool { return s.Stateless }),
 	flag("weir_settled", "1 if this node holds just its own partitions, each with a current backup.", func(s *Status) bool { return s.Settled }),
 	gauge("weir_replication_lag_seconds", "How long a backup took to acknowledge the last changes.", func(s *Status) float64 { return s.Partitions.ReplicationLag }),
 	counter("weir_replicated_bytes_total", "Usage sent to other nodes.", func(s *Status) uint64 { return s.Partitions.ReplicatedBytes }),

@@ -296,6 +296,26 @@ paths:
         "413": {$ref: "#/components/responses/TooLarge"}
         "503": {$ref: "#/components/responses/Unavailable"}
         "504": {$ref: "#/components/responses/UnknownOutcome"}
+  /v1/forget:
+    post:
+      operationId: forget
+      summary: Stop waiting for a member that went without leaving. An admin operation.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/MemberName"}
+      responses:
+        "200":
+          description: Done.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/MemberName"}
+        "400": {$ref: "#/components/responses/Invalid"}
+        "401": {$ref: "#/components/responses/Unauthenticated"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "408": {$ref: "#/components/responses/TooSlow"}
+        "413": {$ref: "#/components/responses/TooLarge"}
   /v1/backup:
     get:
       operationId: backup
@@ -620,13 +640,19 @@ components:
               name: {type: string}
         problems:
           type: array
-          description: What is wrong with this node's files or callers, at most one of each kind.
+          description: What needs an operator on this node, at most one of each kind.
           items:
             type: object
             required: [kind, text]
             properties:
-              kind: {type: string, description: "A fixed word, such as policy_file or envoy_refused."}
+              kind: {type: string, description: "A fixed word, such as member_missing or policy_file."}
               text: {type: string, description: For people.}
+    MemberName:
+      type: object
+      additionalProperties: false
+      required: [name]
+      properties:
+        name: {type: string}
     Silent: {type: array, items: {type: string}, description: The members that did not answer.}
     Cluster:
       type: object

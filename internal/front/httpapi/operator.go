@@ -29,6 +29,7 @@ func (s *Server) routeOperator() {
 	s.Handle("POST /v1/inspect", Admin, handler(s.inspect))
 	s.Handle("GET /v1/overrides", Admin, handler(s.overrides))
 	s.Handle("POST /v1/override", Admin, handler(s.override))
+	s.Handle("POST /v1/forget", Admin, handler(s.forget))
 	s.Handle("GET /metrics", Open, s.metrics())
 	s.Handle("GET /{$}", Open, dashboard.Handler())
 	s.Handle("GET /assets/{file}", Open, dashboard.Handler())
@@ -68,6 +69,17 @@ func readJSON[T any](s *Server, w http.ResponseWriter, r *http.Request) (in T, e
 
 func (s *Server) cluster(w http.ResponseWriter, r *http.Request) error {
 	return report(w, s.node.Cluster(r.Context()))
+}
+
+func (s *Server) forget(w http.ResponseWriter, r *http.Request) error {
+	member, err := readJSON[admin.Member](s, w, r)
+	if err != nil {
+		return err
+	}
+	if err := s.node.Forget(r.Context(), member.Name); err != nil {
+		return err
+	}
+	return report(w, member)
 }
 
 func (s *Server) top(w http.ResponseWriter, r *http.Request) (err error) {
