@@ -20,7 +20,8 @@ func TestMembersOfAWholeZoneDieUnderTraffic(t *testing.T) {
 	r.join(2, policies, "--zone=b")
 	r.join(2, policies, "--zone=c")
 	for _, zone := range [][]*proctest.Process{r.all[2:4], r.all[4:]} {
-		r.fail(zone[0], func() { r.fail(zone[1], func() { killAll(zone...) }) })
+		r.expect(false, zone[1])
+		r.fail(zone[0], func() { killAll(zone...) })
 		r.settle()
 		r.start(zone...)
 	}

@@ -76,5 +76,5 @@ func (k *Keeper) capacity(w *world) (needed, room int64) {
 		return 0, 0
 	}
 	share := float64(k.store.ProtectedRoom()) / float64(k.store.Budget())
-	return w.HeldBytes * int64(len(k.partitions)) / int64(w.Held) * min(2, nodes-1), int64(share * float64(total-largest))
+	return k.store.Protected() * int64(len(k.partitions)) / int64(w.Held+w.Replicas) * min(2, nodes-1), int64(share * float64(total-largest))
 }
