@@ -45,8 +45,8 @@ type episode struct {
 	sides  map[string]int // of a split, by machine
 	// holders ran when it began. processes ran at some time in it, stateless or not.
 	holders, processes int
-	churned            bool // some node started or left
-	skewed             bool // some wall clock is wrong, or has been
+	churned            time.Duration // when some node first started or left, or forever
+	skewed             bool          // some wall clock is wrong, or has been
 	noHolderLeft       bool
 	hub                bool // some holder has no link cut, and can relay for all others
 
@@ -88,9 +88,9 @@ func (ep *episode) promise() promise {
 		return overloaded
 	case len(ep.faults) == 1 && ep.only(kill, hang) && !ep.noHolderLeft:
 		return oneDown
-	case ep.only(cut) && ep.hub && !ep.churned:
+	case ep.only(cut) && ep.hub && ep.churned == forever:
 		return relayed
-	case len(ep.faults) == 1 && ep.only(split) && !ep.churned:
+	case len(ep.faults) == 1 && ep.only(split) && ep.churned == forever:
 		return plainSplit
 	}
 	return severalFaults

@@ -103,6 +103,7 @@ func (s *scheduler) split() {
 }
 
 func (s *scheduler) cut() {
+	s.forget()
 	if s.IntN(2) == 0 {
 		s.stir("")
 	}
@@ -114,7 +115,10 @@ func (s *scheduler) cut() {
 	s.say("heal")
 }
 
-func (s *scheduler) lose() { s.loseBy("loss") }
+func (s *scheduler) lose() {
+	s.forget()
+	s.loseBy("loss")
+}
 
 func (s *scheduler) loseSparsely() { s.loseBy("sparse-loss") }
 

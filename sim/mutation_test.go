@@ -12,7 +12,18 @@ import (
 	"testing"
 )
 
-var mutate = flag.Bool("mutate", false, "run TestCheckerCatches, which compiles the node several times")
+var mutate = flag.Bool("mutate", false, "run TestCheckerCatches, which compiles a broken node")
+
+// mutant is a way to break the node, and what the checker must say of it in one
+// of the scripts in testdata.
+type mutant struct {
+	name, script, objection string
+	edits                   []edit
+}
+
+// edit replaces some text in a file. In the new text, BROKEN is true only when
+// this mutant runs, so that one build serves for all.
+type edit struct{ file, sound, broken string }
 
 // TestCheckerCatches breaks the node on purpose, by an overlay on its source,
 // and requires the checker to object.
@@ -20,38 +31,20 @@ func TestCheckerCatches(t *testing.T) {
 	if !*mutate {
 		t.Skip("pass -mutate")
 	}
-	const tooLow, tooHigh = `too much|the usage is`, `too little|the usage is`
-	for _, m := range []struct {
-		name, want string
-		edits      []edit
-	}{
-		{"a hand-over without the state", tooLow, []edit{
-			{"keeper/receive.go", "p.custody.Take(h.id())", "p.custody.Take(h.id()); p.table.Clear()"},
-		}},
-		{"no slack rule", tooLow, []edit{
-			{"store/changes.go", "return unacked > call.Limits.Slack() || ", "return "},
-		}},
-		{"no epoch check", tooLow, []edit{
-			{"custody/partition.go", "if e.Compare(p.Seen) <= 0 {", "if e.Compare(p.Seen) <= 0 || p.Role == Holding {"},
-			{"custody/transfer.go", "return Stale, false", "return Taken, false"},
-		}},
-		{"answers thrown away at a hand-over", tooHigh, []edit{
-			{"keeper/settle.go", "parcel.waiting.finish(arrived || holder)", "parcel.waiting.finish(holder)"},
-		}},
-	} {
+	binary := filepath.Join(t.TempDir(), "mutants")
+	if out, err := exec.Command("go", "test", "-c", "-overlay", writeOverlay(t), "-o", binary).CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, out)
+	}
+	for _, m := range mutants {
 		t.Run(m.name, func(t *testing.T) {
-			mutant := filepath.Join(t.TempDir(), "mutant")
-			if out, err := exec.Command("go", "test", "-c", "-overlay", writeOverlay(t, m.edits), "-o", mutant).CombinedOutput(); err != nil {
-				t.Fatalf("%v\n%s", err, out)
-			}
-			// A seed fixes the schedule and not the order of goroutines, so no
-			// one run is sure to meet the fault. Each meets it about one time
-			// in two at worst.
-			for seed := 1; seed <= 150; seed += 5 {
-				run := exec.Command(mutant, "-test.timeout=1m", "-test.run=TestScenarios|TestSchedules", "-schedules=5", fmt.Sprint("-seed=", seed))
+			t.Parallel()
+			// Some faults need a race, which no one run is sure to meet.
+			for seed := 1; seed <= 40; seed++ {
+				run := exec.Command(binary, "-test.timeout=1m", "-test.run=TestScenarios/^"+m.script+"$", fmt.Sprint("-seed=", seed))
+				run.Env = append(os.Environ(), "MUTANT="+m.name)
 				out, _ := run.CombinedOutput() // it should fail, and the output says how
-				if objection := regexp.MustCompile(`[a-z_-]+: (` + m.want + `).*`).Find(out); objection != nil {
-					t.Logf("from seed %d: %s", seed, objection)
+				if objection := regexp.MustCompile(`\.go:\d+: ((` + m.objection + `).*)`).FindSubmatch(out); objection != nil {
+					t.Logf("seed %d: %s", seed, objection[1])
 					return
 				}
 			}
@@ -60,10 +53,38 @@ func TestCheckerCatches(t *testing.T) {
 	}
 }
 
-// edit replaces some text in a file under internal/core.
-type edit struct{ file, sound, broken string }
+// TestMutantsApply finds an edit that the source has outgrown, without the build.
+func TestMutantsApply(t *testing.T) { mutatedSources(t) }
 
-func writeOverlay(t *testing.T, edits []edit) string {
+// mutatedSources returns the text of each file that has edits, or that they need.
+func mutatedSources(t *testing.T) map[string]string {
+	sources := make(map[string]string)
+	for _, m := range mutants {
+		if _, err := os.Stat(filepath.Join("testdata", m.script+".txt")); err != nil {
+			t.Errorf("%s: %v", m.name, err)
+		}
+		for _, e := range m.edits {
+			path := filepath.Join("..", e.file)
+			if sources[path] == "" {
+				text, err := os.ReadFile(path)
+				if err != nil {
+					t.Fatal(err)
+				}
+				sources[path] = string(text)
+			}
+			if strings.Count(sources[path], e.sound) != 1 {
+				t.Errorf("%s: %s should have %q once", m.name, e.file, e.sound)
+			}
+			broken := strings.ReplaceAll(e.broken, "BROKEN", fmt.Sprintf("(mutant == %q)", m.name))
+			sources[path] = strings.Replace(sources[path], e.sound, broken, 1)
+			dir := filepath.Dir(path)
+			sources[filepath.Join(dir, "mutant.go")] = "package " + filepath.Base(dir) + `; import "os"; var mutant = os.Getenv("MUTANT")`
+		}
+	}
+	return sources
+}
+
+func writeOverlay(t *testing.T) string {
 	write := func(text string) string {
 		path := filepath.Join(t.TempDir(), "file")
 		if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
@@ -72,13 +93,8 @@ func writeOverlay(t *testing.T, edits []edit) string {
 		return path
 	}
 	replace := make(map[string]string)
-	for _, e := range edits {
-		path := filepath.Join("..", "internal", "core", e.file)
-		source, err := os.ReadFile(path)
-		if err != nil || strings.Count(string(source), e.sound) != 1 {
-			t.Fatalf("%s should have %q once (error %v)", path, e.sound, err)
-		}
-		replace[path] = write(strings.Replace(string(source), e.sound, e.broken, 1))
+	for path, text := range mutatedSources(t) {
+		replace[path] = write(text)
 	}
 	overlay, err := json.Marshal(map[string]map[string]string{"Replace": replace})
 	if err != nil {

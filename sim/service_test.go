@@ -55,7 +55,7 @@ func rightError(p promise, err error) bool {
 func recovering(e *event) bool {
 	ep := e.episode
 	_, onOneSide := ep.side(e)
-	return (onOneSide || ep.only(kill) && !ep.churned) && e.to < ep.from+recovery
+	return (onOneSide || ep.only(kill) && e.to < ep.churned) && e.to < ep.from+recovery
 }
 
 func (s service) judgeFailureMode(e *event) string {

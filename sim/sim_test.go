@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"strings"
 	"testing"
 )
@@ -39,4 +40,10 @@ func TestSchedules(t *testing.T) {
 			play(t, seed, schedule(seed))
 		})
 	}
+}
+
+func TestMain(m *testing.M) {
+	// A run keeps little, so by default a sixth of its time would go to collecting.
+	debug.SetGCPercent(800)
+	m.Run()
 }

@@ -30,7 +30,7 @@ func (tl *timeline) episode() *episode {
 	if tl.open == nil {
 		tl.open = &episode{
 			span: span{tl.c.now(), forever}, holders: len(tl.c.holders()), processes: len(tl.c.processes()),
-			away: make(map[*machine]bool), absence: span{forever, forever}, skewed: tl.skewed,
+			away: make(map[*machine]bool), absence: span{forever, forever}, churned: forever, skewed: tl.skewed,
 		}
 		tl.episodes = append(tl.episodes, tl.open)
 	}
@@ -40,7 +40,7 @@ func (tl *timeline) episode() *episode {
 func (tl *timeline) noteFault(kind faultKind) *episode {
 	ep := tl.episode()
 	if len(ep.faults) == 0 && !tl.c.settled() {
-		ep.churned = true
+		tl.noteChurn()
 	}
 	ep.faults = append(ep.faults, fault{kind: kind, at: tl.c.now()})
 	return ep
@@ -103,8 +103,12 @@ func (tl *timeline) noteLeave(m *machine, withAll bool) {
 	if withAll {
 		tl.noteFault(stop).away[m] = true
 	}
+	tl.noteChurn()
+}
+
+func (tl *timeline) noteChurn() {
 	if tl.open != nil {
-		tl.open.churned = true
+		tl.open.churned = min(tl.open.churned, tl.c.now())
 	}
 }
 
@@ -120,7 +124,8 @@ func (tl *timeline) noteStart(m *machine) {
 		}
 	}
 	if ep := tl.open; ep != nil {
-		ep.churned, ep.processes = true, ep.processes+1
+		tl.noteChurn()
+		ep.processes++
 		if !m.stateless {
 			ep.holders++
 		}
