@@ -19,6 +19,7 @@ import (
 // node knew. Custody decides whether those replicas are the best that there is.
 func (k *Keeper) restore() (past membership.Past, err error) {
 	s := &k.saver
+	s.offset = k.clock.offset.Load()
 	if k.cfg.DataDir == "" {
 		return past, nil
 	}

@@ -19,6 +19,8 @@ const (
 	saveInterval = 500 * time.Millisecond
 	// savePause spaces the saves that custody asks for, as in a hand-over.
 	savePause = 20 * time.Millisecond
+	// maxClockStep is how far the wall clock may stray from the dates on the disk.
+	maxClockStep = time.Second
 	// unclaimedInterval is how often the data folder's neighbours are looked at.
 	unclaimedInterval = 5 * time.Second
 )
@@ -31,6 +33,11 @@ type saver struct {
 
 	failure   atomic.Pointer[error] // of the last write, if it failed
 	unclaimed atomic.Pointer[[]string]
+
+	// Blocks are dated by the wall clock, which had this offset. Once it has stepped
+	// they are all written again, or the step would pass for time at the next start.
+	offset  int64
+	stepped bool
 
 	note           []byte
 	taken          []int // the slots in the write that is under way
@@ -72,7 +79,12 @@ func (k *Keeper) save() error {
 	// The members first: a replica that is dropped lives on only with them.
 	err := k.saveMembers()
 	s.taken = s.taken[:0]
+	offset := k.clock.offset.Load()
+	s.stepped = time.Duration(offset-s.offset).Abs() > maxClockStep
 	flushErr := s.folder.Flush(k.take, k.keyCount())
+	if flushErr == nil && s.stepped {
+		s.offset = offset
+	}
 	for i := 0; flushErr == nil && i < len(s.taken); i++ {
 		p, slot := k.slot(s.taken[i])
 		p.table.Lock()
@@ -110,7 +122,7 @@ func (k *Keeper) take(n int, whole bool) (disk.Block, bool) {
 	p, slot := k.slot(n)
 	p.table.Lock()
 	defer p.table.Unlock()
-	h, what := p.custody.Save(slot, whole)
+	h, what := p.custody.Save(slot, whole || s.stepped)
 	if what == 0 {
 		return disk.Block{}, false
 	}

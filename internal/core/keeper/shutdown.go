@@ -37,6 +37,7 @@ func (k *Keeper) Shutdown(ctx context.Context) error {
 		return nil
 	}
 	defer k.saver.close()
+	k.clock.sync()
 	if err := k.save(); err != nil {
 		return fmt.Errorf("cannot save the last changes: %w", err)
 	}
