@@ -164,7 +164,7 @@ func (s onePong) Recv() (*pb.Pong, error) {
 
 func FuzzReport(f *testing.F) {
 	survives(f, &Report{Version: 1, Departed: []Departure{{8, 9}}, Policies: "abc", Ranges: Ranges{3: {{"p", "10.0.0.0/8", store.Override{Until: 7}}}}, Custody: &custody.Report{
-		Phase: custody.Leaving, Room: custody.RoomToHold, Restarted: true, Ring: 2, Hears: []custody.ID{3, 4},
+		Phase: custody.Leaving, Room: custody.RoomToHold, Restarted: true, Missing: true, Ring: 2, Hears: []custody.ID{3, 4},
 		Parts: []custody.Part{{Index: 0, Role: custody.Stored, Epoch: someEpoch, Leftover: true, Recovering: true, Head: someStamp}, {Index: 99}},
 	}}, func(t testing.TB, r *Report) []byte {
 		return marshal(t, &pb.Pong{Report: encodeReport(r, nil)})

@@ -73,7 +73,7 @@ func decodeMember(m *pb.Member) cluster.Member {
 func encodeReport(r, last *Report) *pb.Report {
 	c := r.Custody
 	m := &pb.Report{
-		Version: r.Version, Policies: r.Policies, Phase: uint32(c.Phase), Room: uint32(c.Room), Restarted: c.Restarted,
+		Version: r.Version, Policies: r.Policies, Phase: uint32(c.Phase), Room: uint32(c.Room), Restarted: c.Restarted, Missing: c.Missing,
 		Ring: c.Ring, Parts: make([]*pb.Part, len(c.Parts)),
 	}
 	for _, id := range c.Hears {
@@ -104,7 +104,7 @@ func decodeReport(m *pb.Report, last *Report) (*Report, error) {
 	if m.Phase > uint32(custody.Leaving) || m.Room > uint32(custody.RoomForBackups) || len(m.Departed)%2 != 0 {
 		return nil, errMalformed
 	}
-	c := &custody.Report{Phase: custody.Phase(m.Phase), Room: custody.Room(m.Room), Restarted: m.Restarted, Ring: m.Ring, Parts: make([]custody.Part, len(m.Parts))}
+	c := &custody.Report{Phase: custody.Phase(m.Phase), Room: custody.Room(m.Room), Restarted: m.Restarted, Missing: m.Missing, Ring: m.Ring, Parts: make([]custody.Part, len(m.Parts))}
 	r := &Report{Version: m.Version, Custody: c, Policies: m.Policies, Ranges: make(Ranges)}
 	for _, o := range m.Ranges {
 		index := int(o.Partition)

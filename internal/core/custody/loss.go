@@ -41,6 +41,9 @@ func (p *Partition) lossAtClaim(v *View) Loss {
 	case Replica:
 		// A backup that has asked to be given up may have been, and not know it.
 		loss.Incomplete = loss.Incomplete || v.phase == Leaving || p.resigning
+	case Giving:
+		// So may a giver, which became the backup if the partition was taken.
+		loss.Incomplete = loss.Incomplete || v.phase == Leaving && v.missing
 	}
 	return loss
 }
@@ -56,7 +59,7 @@ func (p *Partition) endLoss(v *View) {
 			p.regained(c.Epoch, c.Recovering)
 		}
 	}
-	if p.loss.Recovery == 0 && p.role >= Replica && !v.missing && (!p.holds() || !p.unmerged(v)) {
+	if p.loss.Recovery == 0 && p.role >= Replica && v.agreed && !v.missing && (!p.holds() || !p.unmerged(v)) {
 		p.loss = Loss{}
 	}
 }

@@ -69,7 +69,7 @@ type Memory struct {
 type Node struct {
 	cfg    Config
 	phase  Phase
-	met    bool // some member has answered
+	met    bool // some member has answered with more than a goodbye
 	served bool // it got past joining
 	tick   int64
 	view   *View
@@ -99,7 +99,7 @@ func (n *Node) Begin(tick int64, members Members, memory Memory) *Round {
 		elapsed: tick - n.tick, recovery: n.cfg.RecoveryTicks,
 		holders: make([]ID, n.cfg.Partitions), stranded: make([]bool, n.cfg.Partitions),
 	}
-	r := &Round{view: v, excess: memory.Excess, parts: make([]Part, 0, len(n.report.Parts))}
+	r := &Round{view: v, excess: memory.Excess, missing: v.missing, parts: make([]Part, 0, len(n.report.Parts))}
 	untried := false
 	for _, m := range members.List {
 		if untried = untried || m.Untried; m.Awaited {
@@ -108,10 +108,12 @@ func (n *Node) Begin(tick int64, members Members, memory Memory) *Round {
 		if m.Report != nil {
 			v.reports[m.ID] = m.Report
 			v.existed, r.joining = v.existed || m.Report.Restarted, r.joining || m.Report.Phase == Joining
+			v.missing = v.missing || m.Report.Missing
+			n.met = n.met || !m.Report.Goodbye()
 			n.checkName(m, r)
 		}
 	}
-	n.tick, n.met = tick, n.met || len(v.reports) > 0
+	n.tick = tick
 	if n.phase == Joining && (tick >= joinTicks || !untried && n.joined(v, members)) {
 		n.phase, n.served = Serving, true
 	}
@@ -179,7 +181,7 @@ func (n *Node) End(r *Round) (*View, *Report) {
 
 	hears := slices.AppendSeq(slices.Clone(v.awaited), maps.Keys(v.reports))
 	slices.Sort(hears)
-	report := &Report{Phase: v.phase, Room: v.own, Restarted: n.cfg.Restarted, Ring: v.ring, Hears: hears, Parts: r.parts}
+	report := &Report{Phase: v.phase, Room: v.own, Restarted: n.cfg.Restarted, Missing: r.missing, Ring: v.ring, Hears: hears, Parts: r.parts}
 	if n.view = v; !report.same(n.report) {
 		n.report = report
 	}

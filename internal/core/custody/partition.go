@@ -63,6 +63,8 @@ type Partition struct {
 	// orphaned counts the ticks for which there has been no holder, and no
 	// replica in use that could take over.
 	orphaned int64
+	// takerSilent counts those for which a giver has not heard its taker.
+	takerSilent int64
 }
 
 // Access is what a node can do with an operation on a partition.

@@ -2,6 +2,10 @@ package custody
 
 import "slices"
 
+// takerTicks is how long a giver that has lost its taker waits for the others to
+// lose it too.
+const takerTicks = 3
+
 type action uint8
 
 const (
@@ -35,6 +39,7 @@ func (p *Partition) Observe(r *Round, bytes int64) (fx Effects, bulk ID) {
 	}
 	// Before any claim: the ticks since the last round are no part of its recovery.
 	p.loss.Recovery = max(min(p.loss.Recovery, v.recovery)-v.elapsed, 0)
+	p.takerSilent = v.age(p.takerSilent, p.role == Giving && !v.Hears(p.backup))
 	next := p.plan(v)
 	for ; next.action == claim || next.action == dropBackup; next = p.plan(v) {
 		if next.action == claim {
@@ -60,7 +65,9 @@ func (p *Partition) plan(v *View) step {
 	case p.role == Holding:
 		return p.planHolder(v)
 	case p.role == Giving:
-		if !v.Hears(p.backup) {
+		// The taker may have gone on, with a backup whose report has yet to say so.
+		// If others go on hearing it, only the link to it is down.
+		if v.gone(p.backup) && len(v.awaited) == 0 || p.takerSilent > takerTicks {
 			return step{action: claim}
 		}
 	case v.gone(holder):

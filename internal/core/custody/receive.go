@@ -27,6 +27,7 @@ func (p *Partition) admit(h Header, room Room, fx *Effects) Verdict {
 	case h.Kind == Changes && (p.role != Replica || head != h.Follows):
 		return Resend
 	case h.Give && room < RoomToHold, !h.Give && h.Kind == Whole && room < RoomForBackups:
+		p.resigning = p.role == Replica // the holder will give it up
 		return Refused
 	case h.Kind == Changes:
 		fx.Apply = Update
@@ -48,7 +49,7 @@ func (p *Partition) Applied(h Header, ok bool, v *View) (_ Receipt, fx Effects) 
 	if h.Kind == Changes {
 		h.Version = h.Version.Onto(r.version)
 	} else {
-		r.rewrite, p.resigning = true, false
+		r.rewrite, p.resigning = true, p.resigning && p.epoch == h.Epoch
 	}
 	fx.Replan = h.Kind == Whole || p.epoch != h.Epoch || h.Give
 	p.role, p.epoch, p.loss = Replica, h.Epoch, h.Loss
@@ -75,7 +76,7 @@ func (p *Partition) judge(from ID, h Header, fx *Effects) Verdict {
 		return Later
 	case !p.replicas[Main].version.Covers(head):
 		return Wanted
-	case fromBackup && h.Resign:
+	case fromBackup && h.Resign && h.Epoch == p.epoch:
 		p.dropBackup(fx)
 		return Later
 	case fromBackup && p.backed && head == p.acked.Head:

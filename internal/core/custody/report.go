@@ -34,6 +34,8 @@ type Report struct {
 	Room  Room
 	// Restarted says that the node was part of a cluster before it started.
 	Restarted bool
+	// Missing is as in Members. A node that joined since cannot know it otherwise.
+	Missing bool
 	// Ring is a fingerprint of the members on its ring.
 	Ring uint64
 	// Hears lists the nodes that answer its heartbeats, or have not yet had the
@@ -43,7 +45,7 @@ type Report struct {
 }
 
 func (r *Report) same(o *Report) bool {
-	return r.Phase == o.Phase && r.Room == o.Room && r.Ring == o.Ring && slices.Equal(r.Hears, o.Hears) && slices.Equal(r.Parts, o.Parts)
+	return r.Phase == o.Phase && r.Room == o.Room && r.Missing == o.Missing && r.Ring == o.Ring && slices.Equal(r.Hears, o.Hears) && slices.Equal(r.Parts, o.Parts)
 }
 
 // Goodbye reports whether the node is leaving, and takes nothing with it.

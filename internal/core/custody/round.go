@@ -14,7 +14,8 @@ type Round struct {
 
 	view    *View
 	excess  int64
-	joining bool // some member is
+	joining bool // some member is joining
+	missing bool // this node itself misses a member
 	parts   []Part
 	orphans int
 	owed    bool // some fallback has yet to be delivered
@@ -40,14 +41,7 @@ func (r *Round) tally(p *Partition, bytes int64) {
 		r.parts = append(r.parts, Part{Index: p.index, Epoch: p.seen})
 	}
 	inUse := p.role >= Replica || slices.ContainsFunc(v.replicas[p.index], func(c candidate) bool { return c.Role >= Replica })
-	switch {
-	case !orphaned || inUse || !v.Ready:
-		p.orphaned = 0
-	case p.orphaned == 0:
-		p.orphaned = 1
-	default:
-		p.orphaned += v.elapsed
-	}
+	p.orphaned = v.age(p.orphaned, orphaned && !inUse && v.Ready)
 	r.owed = r.owed || p.offers(Fallback)
 	v.holders[p.index], v.stranded[p.index] = p.seen.Holder, p.orphaned > strandedTicks
 	v.Settled = v.Settled && p.settled(v)

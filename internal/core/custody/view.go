@@ -25,10 +25,11 @@ type View struct {
 	// a partition.
 	agreed bool
 
-	damaged         bool // as in Config
-	existed         bool // there was a cluster before, so a partition that nobody has is lost
-	absent, missing bool // as in Members
-	isolation       Access
+	damaged   bool // as in Config
+	existed   bool // there was a cluster before, so a partition that nobody has is lost
+	absent    bool // as in Members
+	missing   bool // this node, or one that it hears, misses a member
+	isolation Access
 	// elapsed is the ticks since the last round, and recovery those in --recovery.
 	elapsed, recovery int64
 
@@ -98,6 +99,17 @@ func (v *View) OthersHear(id ID) bool { return id != v.self && !v.Hears(id) && v
 // gone reports whether neither this node nor any that it hears can reach id.
 // Their word also shows that their reports date from after it went.
 func (v *View) gone(id ID) bool { return !v.reached[id] && !slices.Contains(v.awaited, id) }
+
+// age brings up to date the count of ticks for which a condition has lasted.
+func (v *View) age(ticks int64, lasts bool) int64 {
+	switch {
+	case !lasts:
+		return 0
+	case ticks == 0:
+		return 1
+	}
+	return ticks + v.elapsed
+}
 
 func (v *View) room(id ID) Room {
 	if id == v.self {

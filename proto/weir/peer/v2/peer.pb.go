@@ -377,7 +377,9 @@ type Report struct {
 	// The overrides on ranges of addresses, in the partitions that the node holds.
 	Ranges []*Range `protobuf:"bytes,10,rep,name=ranges,proto3" json:"ranges,omitempty"`
 	// They are left out, being those of the last report on this stream.
-	SameRanges    bool `protobuf:"varint,11,opt,name=same_ranges,json=sameRanges,proto3" json:"same_ranges,omitempty"`
+	SameRanges bool `protobuf:"varint,11,opt,name=same_ranges,json=sameRanges,proto3" json:"same_ranges,omitempty"`
+	// Some member went without a goodbye.
+	Missing       bool `protobuf:"varint,12,opt,name=missing,proto3" json:"missing,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -485,6 +487,13 @@ func (x *Report) GetRanges() []*Range {
 func (x *Report) GetSameRanges() bool {
 	if x != nil {
 		return x.SameRanges
+	}
+	return false
+}
+
+func (x *Report) GetMissing() bool {
+	if x != nil {
+		return x.Missing
 	}
 	return false
 }
@@ -1685,7 +1694,7 @@ const file_weir_peer_v2_peer_proto_rawDesc = "" +
 	"\acluster\x18\x03 \x01(\tR\acluster\x12\x1c\n" +
 	"\tstateless\x18\x04 \x01(\bR\tstateless\"4\n" +
 	"\x04Pong\x12,\n" +
-	"\x06report\x18\x01 \x01(\v2\x14.weir.peer.v2.ReportR\x06report\"\xc4\x02\n" +
+	"\x06report\x18\x01 \x01(\v2\x14.weir.peer.v2.ReportR\x06report\"\xde\x02\n" +
 	"\x06Report\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\x04R\aversion\x12\x14\n" +
 	"\x05phase\x18\x02 \x01(\rR\x05phase\x12\x12\n" +
@@ -1699,7 +1708,8 @@ const file_weir_peer_v2_peer_proto_rawDesc = "" +
 	"\x06ranges\x18\n" +
 	" \x03(\v2\x13.weir.peer.v2.RangeR\x06ranges\x12\x1f\n" +
 	"\vsame_ranges\x18\v \x01(\bR\n" +
-	"sameRanges\"\x83\x01\n" +
+	"sameRanges\x12\x18\n" +
+	"\amissing\x18\f \x01(\bR\amissing\"\x83\x01\n" +
 	"\x05Range\x12\x1c\n" +
 	"\tpartition\x18\x01 \x01(\rR\tpartition\x12\x16\n" +
 	"\x06policy\x18\x02 \x01(\fR\x06policy\x12\x10\n" +
