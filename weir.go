@@ -54,7 +54,8 @@ func Start(ctx context.Context, cfg Config) (*Node, error) {
 // Check decides, and charges the cost if it is allowed. Being over the limit is
 // a result, not an error.
 func (n *Node) Check(ctx context.Context, req Request) (Result, error) {
-	return n.do(ctx, algo.Check, &req)
+	request.Trim(algo.Check, &req)
+	return n.node.Do(ctx, algo.Check, &req) // not by way of do, which would copy the result once more
 }
 
 // Peek says what Check would decide, and charges nothing.
