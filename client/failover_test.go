@@ -66,14 +66,18 @@ func TestARollingRestartIsInvisible(t *testing.T) {
 	c := connect(t, Config{Addrs: []string{seed.addr}, Timeout: patient})
 	awaitDirect(t, c, cl)
 	seed.setBackends()
+	restartUnderTraffic(t, c, cl)
+}
+
+func restartUnderTraffic(t *testing.T, c *Client, cl *cluster) {
 	progress, finish := traffic(t, c)
 	for i, m := range cl.members {
 		progress()
 		m.stop()
 		progress()
 		cl.launch(t, i)
+		awaitDirect(t, c, cl)
 	}
-	awaitDirect(t, c, cl)
 	finish()
 }
 

@@ -55,15 +55,7 @@ func TestARollingRestartBehindGRPCProxiesIsInvisible(t *testing.T) {
 	if plainLinks(c) != 0 {
 		t.Fatal("the client went round the proxies")
 	}
-	progress, finish := traffic(t, c)
-	for i, m := range cl.members {
-		progress()
-		m.stop()
-		progress()
-		cl.launch(t, i)
-		awaitDirect(t, c, cl)
-	}
-	finish()
+	restartUnderTraffic(t, c, cl)
 }
 
 func TestTokensBehindAGRPCProxy(t *testing.T) {
