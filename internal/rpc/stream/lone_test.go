@@ -52,6 +52,7 @@ func withLoneCaller(t *testing.T, test func(t *testing.T, c *caller, release cha
 		c.questions = make(chan []int, 1000)
 		w, release := &interruptible{callerEnd: callerEnd{c.pipe}, interrupts: make(chan struct{}, 1)}, make(chan struct{})
 		go func() { c.ended <- c.Run(w, c.cut) }()
+		defer c.Close() // the clock stops with the test, so Run would not notice the end of the wire
 		serve(c.pipe, release)
 		for q := 0; w.own.Load() < 10; q += 2 {
 			if c.doubles(t.Context(), q); q == 40 {
