@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-// Each of these methods but stir writes one episode of a schedule, and leaves at
+// These are the episodes of a schedule, and their parts. Each episode leaves at
 // least two holders running.
 
 // churn joins and removes several nodes at once.
@@ -81,10 +81,10 @@ func (s *scheduler) hang() {
 	s.say("resume %s", victim)
 }
 
-func (s *scheduler) split() {
+// divide begins a split, with a holder on each side.
+func (s *scheduler) divide(sides int) {
 	s.forget()
 	names := s.some(s.up, len(s.up))
-	sides := min(len(names), []int{2, 2, 3, 6}[s.IntN(4)])
 	for _, i := range s.Perm(len(names) - 1)[:sides-1] {
 		names[i] += " /"
 	}
@@ -92,6 +92,11 @@ func (s *scheduler) split() {
 		names = slices.Insert(names, s.IntN(len(names)), name)
 	}
 	s.say("split %s", strings.Join(names, " "))
+}
+
+func (s *scheduler) split() {
+	sides := min(len(s.up), []int{2, 2, 3, 6}[s.IntN(4)])
+	s.divide(sides)
 	if s.IntN(2) == 0 {
 		s.say("wait %v", viewsSettle)
 		through := s.some(s.up, 4)
@@ -157,7 +162,39 @@ func (s *scheduler) killSeveral() {
 		s.die(victims[first:]...)
 	}
 	s.wait(1500 * time.Millisecond)
+	if len(s.up) > 0 && s.IntN(3) == 0 {
+		s.charge(10, s.any(s.up))
+	}
 	s.start(victims...)
+}
+
+// killInSplit ends a node on one side of a split, which may have counted alone.
+func (s *scheduler) killInSplit() {
+	s.divide(2)
+	s.wait(3 * time.Second)
+	victim := s.any(s.up)
+	if s.IntN(3) == 0 {
+		s.stop("stop", victim)
+	} else {
+		s.die(victim)
+	}
+	s.wait(time.Second)
+	s.say("heal")
+	s.wait(time.Second)
+	s.start(victim)
+}
+
+// killInHang kills a node that may just have taken over from one that hangs.
+func (s *scheduler) killInHang() {
+	s.forget()
+	pair := s.some(s.up, 2)
+	s.say("pause %s", pair[0])
+	s.wait(1500 * time.Millisecond)
+	s.die(pair[1])
+	s.wait(time.Second)
+	s.say("resume %s", pair[0])
+	s.wait(time.Second)
+	s.start(pair[1])
 }
 
 // returnLate has the cluster give two nodes up for lost, and go on, before they return.

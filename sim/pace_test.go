@@ -21,7 +21,7 @@ const travel = time.Second
 
 func (p *pace) judge(e *event) string {
 	n, per := int(p.limit), p.Limits[0].Per
-	if e.episode.apart() || e.result.Degraded {
+	if last := len(p.admitted) - 1; last >= 0 && during(p.episodes, span{p.admitted[last].from, e.to}).apart() {
 		p.admitted = nil
 	}
 	if e.result.Allowed || e.orphaned {

@@ -21,6 +21,7 @@ type scheduler struct {
 	used, excess int
 	// smallMemory says that the budgets are unequal, and that a flood can fill them.
 	smallMemory bool
+	disagree    bool // some nodes have the other policy file
 }
 
 func schedule(seed uint64) string {
@@ -34,7 +35,8 @@ func schedule(seed uint64) string {
 	s.charge(500, s.any(s.up))
 	episodes := []func(){
 		s.churn, s.churn, s.roll, s.kill, s.kill, s.kill, s.hang, s.hang, s.split, s.split, s.split, s.cut, s.lose,
-		s.loseSparsely, s.overload, s.killSeveral, s.killSeveral, s.returnLate, s.powerCut, s.restartAll, s.stopAll, s.fillDisk,
+		s.loseSparsely, s.overload, s.killSeveral, s.killSeveral, s.killInSplit, s.killInHang, s.returnLate,
+		s.powerCut, s.restartAll, s.stopAll, s.fillDisk,
 	}
 	if len(s.zones) > 0 {
 		episodes = append(episodes, s.loseZone, s.loseZone, s.loseZone, s.loseZone)
@@ -56,6 +58,9 @@ func schedule(seed uint64) string {
 	if s.smallMemory {
 		s.say("flood %s 1500", s.any([]string{"light", "protected", customerPolicy}))
 	}
+	if s.forget(); !s.smallMemory && !s.disagree {
+		s.say("healthy")
+	}
 	s.say("expect %d %d", s.used, s.used+s.excess)
 	return s.script.String()
 }
@@ -71,8 +76,8 @@ func TestASeedFixesItsSchedule(t *testing.T) {
 func (s *scheduler) configure() {
 	s.say("delay 0s %v", s.upTo([]time.Duration{200 * time.Microsecond, 2 * time.Millisecond, 25 * time.Millisecond}[s.IntN(3)]))
 	s.say("queue 128")
-	zones, disagree := []int{0, 0, 0, 2, 3}[s.IntN(5)], s.IntN(3) == 0
-	s.smallMemory = s.IntN(10) == 0
+	zones := []int{0, 0, 0, 2, 3}[s.IntN(5)]
+	s.disagree, s.smallMemory = s.IntN(3) == 0, s.IntN(10) == 0
 	for i, name := range s.down {
 		// The machine that is named first gets the first address.
 		if s.smallMemory {
@@ -84,7 +89,7 @@ func (s *scheduler) configure() {
 			s.zones[name] = string(rune('x' + i%zones))
 			s.say("zone %s %s", s.zones[name], name)
 		}
-		if disagree && s.IntN(2) == 0 {
+		if s.disagree && s.IntN(2) == 0 {
 			s.say("disagree %s", name)
 		}
 	}
@@ -146,7 +151,8 @@ func (s *scheduler) charge(cost int, through ...string) {
 // forget does what an operator must for the cluster to stop waiting for the dead.
 func (s *scheduler) forget() {
 	if len(s.missing) > 0 {
-		s.say("forget %s", strings.Join(s.missing, " "))
+		// A power cut may lose that too, for as long as anything else.
+		s.say("forget %s\nwait %v", strings.Join(s.missing, " "), unsynced)
 		s.missing = nil
 	}
 }
