@@ -7,7 +7,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/status"
 
@@ -81,6 +80,8 @@ type State struct {
 	Missed int
 	// Tried says that a first connection has succeeded or failed.
 	Tried bool
+	// Restarted says that a later boot of the same node is at its address.
+	Restarted bool
 }
 
 // Link starts a link to a member.
@@ -188,8 +189,10 @@ func (l *Link) run(ctx context.Context) {
 	defer close(l.done)
 	for pause := minRedial; ; pause = min(2*pause, maxRedial) {
 		began := time.Now()
-		replaced := status.Code(l.connect(ctx)) == codes.FailedPrecondition
-		l.ended(replaced || l.refused.Swap(false))
+		code := status.Code(l.connect(ctx))
+		restarted := code == status.Code(errRestarted)
+		replaced := restarted || code == status.Code(errReplaced)
+		l.ended(replaced || l.refused.Swap(false), restarted)
 		if state := l.State(); state.Report != nil && time.Since(began) > maxRedial {
 			pause = minRedial
 		} else if replaced || state.Missed > lostTicks {
@@ -228,13 +231,13 @@ func (l *Link) beat() {
 
 // ended notes the end of a connection. If no one listens at the address, or
 // another boot does, there is no need to wait for the member's silence.
-func (l *Link) ended(dead bool) {
+func (l *Link) ended(dead, restarted bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if dead && l.state.Missed < SilentTicks || !l.state.Tried {
+	if dead && l.state.Missed < SilentTicks || !l.state.Tried || restarted {
 		l.dialer.Changed()
 	}
-	l.state.Tried, l.grace = true, 0
+	l.state.Tried, l.state.Restarted, l.grace = true, restarted, 0
 	if dead {
 		l.state.Report, l.state.Missed = nil, max(l.state.Missed, SilentTicks)
 	}

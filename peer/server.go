@@ -68,7 +68,10 @@ type server struct {
 	ServerConfig
 }
 
-var errReplaced = status.Error(codes.FailedPrecondition, "another boot answers at this address")
+var (
+	errReplaced  = status.Error(codes.FailedPrecondition, "another boot answers at this address")
+	errRestarted = status.Error(codes.AlreadyExists, "a later boot of that node answers at this address")
+)
 
 func header(ctx context.Context, name string) uint64 {
 	values := append(metadata.ValueFromIncomingContext(ctx, name), "")

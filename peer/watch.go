@@ -55,8 +55,11 @@ func (s *server) Watch(watch pb.Peer_WatchServer) error {
 	if err != nil {
 		return err
 	}
-	if !s.Handler.Greet(decodeHello(ping.Hello)) || !s.meant(watch.Context()) {
+	if !s.Handler.Greet(decodeHello(ping.Hello)) {
 		return errReplaced
+	}
+	if !s.meant(watch.Context()) {
+		return errRestarted
 	}
 	pings, failed := make(chan *pb.Ping), make(chan error, 1)
 	go readPings(watch, pings, failed)

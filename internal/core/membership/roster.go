@@ -153,6 +153,8 @@ func (r *Roster) Update(served bool) *Snapshot {
 		}
 		if state.Report != nil {
 			r.mend(m, state.Report.Custody, gossiped[id])
+		} else if state.Restarted && r.cfg.Dialer.Hello.Stateless && !r.restarted(m, s.Reports) {
+			r.meet(m) // it would call a holder back
 		}
 		s.add(id, m, state)
 	}
@@ -179,7 +181,13 @@ func (s *Snapshot) add(id custody.ID, m *member, state peer.State) {
 func (r *Roster) mend(m *member, report *custody.Report, gossiped bool) {
 	self := custody.ID(r.cfg.Dialer.Hello.From.ID)
 	behind := !gossiped || slices.ContainsFunc(report.Hears, func(id custody.ID) bool { return id != self && r.members[id] == nil })
-	if behind && report.Phase != custody.Leaving && r.tick >= m.meetAfter {
+	if behind && report.Phase != custody.Leaving {
+		r.meet(m)
+	}
+}
+
+func (r *Roster) meet(m *member) {
+	if r.tick >= m.meetAfter {
 		m.meetAfter = r.tick + meetTicks
 		r.cfg.Gossip.Meet(m.Member().Gossip)
 	}
