@@ -7,13 +7,14 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/weir/weir/internal/front/connlimit"
 	weirv1 "github.com/weir/weir/proto/weir/v1"
 )
 
 func TestBatchesWithNoRoomAreRefusedUncharged(t *testing.T) {
 	t.Parallel()
 	f := start(t, open)
-	release := must(f.running.reserve((minRoom-batchBytes)/checkBytes, 0))
+	release := must(f.running.Reserve((minRoom - connlimit.BatchBytes) / connlimit.CheckBytes))
 	if _, err := f.Batch(t.Context(), &weirv1.BatchRequest{Checks: []*weirv1.Request{five()}}); status.Code(err) != codes.Unavailable {
 		t.Errorf("unary: %v", err)
 	}

@@ -60,7 +60,7 @@ type Server struct {
 
 	// These bound the memory of calls before, while and after they run.
 	arrivals *arrivals
-	running  running
+	running  connlimit.Running
 	backlog  *connlimit.Backlog
 
 	plainConns sync.WaitGroup
@@ -76,7 +76,7 @@ type Server struct {
 func New(n *node.Node, guard *access.Guard, tlsConfig *tls.Config, memory int64, logger *slog.Logger) *Server {
 	s := &Server{node: n, guard: guard, logger: logger, health: health.NewServer()}
 	room := max(minRoom, memory/8)
-	s.arrivals, s.running, s.backlog = newArrivals(maxArriving, room, arrivalTime), newRunning(room), connlimit.NewBacklog(room)
+	s.arrivals, s.running, s.backlog = newArrivals(maxArriving, room, arrivalTime), connlimit.NewRunning(room), connlimit.NewBacklog(room)
 	s.draining, s.drain = context.WithCancel(context.Background())
 	s.ending, s.end = context.WithCancel(context.Background())
 	s.stopped, s.stop = context.WithCancel(context.Background())

@@ -3,10 +3,10 @@ package grpcapi
 import (
 	"cmp"
 	"context"
-	"time"
 
 	"github.com/weir/weir/algo"
 	"github.com/weir/weir/api"
+	"github.com/weir/weir/internal/front/connlimit"
 	"github.com/weir/weir/internal/rpc/stream"
 	"github.com/weir/weir/internal/rpc/wire"
 	weirv1 "github.com/weir/weir/proto/weir/v1"
@@ -24,9 +24,7 @@ type session struct {
 	// These belong to the goroutine that reads.
 	calls   wire.CallReader
 	refusal error // why the token no longer opens the API
-	// patience is how long a batch may wait for room. It is zero after a wait has
-	// failed and until one succeeds, so that a frame of batches waits only once.
-	patience time.Duration
+	running connlimit.Running
 }
 
 // Stream serves calls on another goroutine, since only the return of this one
@@ -39,7 +37,7 @@ func (l *limiter) Stream(st weirv1.Limiter_StreamServer) error {
 
 // serve answers a stream's calls. In a shutdown it calls end after the last reply.
 func (s *Server) serve(frames wire.Frames, token string, end func()) error {
-	session := &session{Server: s, frames: frames, token: token, patience: roomTime}
+	session := &session{Server: s, frames: frames, token: token, running: s.running}
 	announce := func() { _ = frames.Send(wire.Draining()) } // a broken stream fails its read too
 	return stream.ServeUntil(stream.Drain{Begun: s.draining, Over: s.ending, Announce: announce, End: end}, session, session.handle)
 }
@@ -103,12 +101,10 @@ func (s *session) override(o api.Override) (reply, func() reply) {
 
 // spawn starts work that may block, and returns a function that waits for it.
 func (s *session) spawn(checks int, work func() reply) (reply, func() reply) {
-	release, err := s.running.reserve(checks, s.patience)
+	release, err := s.running.Reserve(checks)
 	if err != nil {
-		s.patience = 0
 		return reply{Err: err}, nil
 	}
-	s.patience = roomTime
 	done := make(chan reply, 1)
 	go func() {
 		defer release()

@@ -68,7 +68,8 @@ func (l *limiter) Batch(ctx context.Context, m *weirv1.BatchRequest) (*weirv1.Ba
 	if err != nil {
 		return nil, wire.StatusError(err)
 	}
-	release, err := l.running.reserve(len(reqs), roomTime)
+	running := l.running
+	release, err := running.Reserve(len(reqs))
 	if err != nil {
 		return nil, wire.StatusError(err)
 	}
