@@ -92,6 +92,7 @@ func TestUnsafeFlagsAreRefused(t *testing.T) {
 	for _, test := range []struct{ args, remedy string }{
 		{"--http=0.0.0.0:0", "--api-token"},
 		{"--grpc=:0", "--no-auth"},
+		{"--resp=:0", "--no-auth"},
 		{"--http=0.0.0.0:0 --admin-token=hush-hush", "--api-token"},
 		{"--http=0.0.0.0:0 --api-token=,", "--api-token"},
 		{"--http=0.0.0.0:0 --api-token-file=" + empty, "is empty"},

@@ -18,9 +18,9 @@ type Config struct {
 	// Node describes the node. Start fills in its Policies and Secret
 	// where they are given below. Its Logger is the whole server's.
 	Node node.Config
-	// HTTP and GRPC are the API's addresses. Port 0 picks a free port, and an
+	// HTTP, GRPC and RESP are the API's addresses. Port 0 picks a free port, and an
 	// empty address turns that API off.
-	HTTP, GRPC string
+	HTTP, GRPC, RESP string
 	// PolicyFile is loaded again whenever it changes, as all files here are.
 	PolicyFile string
 	// EnvoyConfig, a directory or a file, turns on Envoy's rate limit service.
@@ -60,9 +60,11 @@ func (c Credential) Read() (string, error) {
 }
 
 // addresses are the API's, resolved. One that is off is nil.
-type addresses struct{ http, grpc *net.TCPAddr }
+type addresses struct{ http, grpc, resp *net.TCPAddr }
 
-func (a addresses) loopback() bool { return onLoopback(a.http) && onLoopback(a.grpc) }
+func (a addresses) loopback() bool {
+	return onLoopback(a.http) && onLoopback(a.grpc) && onLoopback(a.resp)
+}
 
 func onLoopback(addr *net.TCPAddr) bool { return addr == nil || addr.IP.IsLoopback() }
 
@@ -81,6 +83,9 @@ func (c *Config) check() (addrs addresses, err error) {
 		return addrs, err
 	}
 	if addrs.http, err = c.resolve("--http", c.HTTP); err != nil {
+		return addrs, err
+	}
+	if addrs.resp, err = c.resolve("--resp", c.RESP); err != nil {
 		return addrs, err
 	}
 	addrs.grpc, err = c.resolve("--grpc", c.GRPC)

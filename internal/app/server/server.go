@@ -1,4 +1,4 @@
-// Package server runs a whole Weir server: a node, its HTTP and gRPC APIs, and
+// Package server runs a whole Weir server: a node, its APIs, and
 // the files that configure them. It touches no process-wide state, so one
 // process can run several.
 package server
@@ -18,6 +18,7 @@ import (
 	"github.com/weir/weir/internal/front/envoy"
 	"github.com/weir/weir/internal/front/grpcapi"
 	"github.com/weir/weir/internal/front/httpapi"
+	"github.com/weir/weir/internal/front/resp"
 )
 
 // With the command's default Drain, these end a server within 10 s. The node
@@ -42,11 +43,12 @@ type Server struct {
 	loading sync.Mutex
 	node    *node.Node
 
-	http                       *httpapi.Server
-	grpc                       *grpcapi.Server
-	httpListener, grpcListener net.Listener // nil where that API is off
-	serving                    sync.WaitGroup
-	failed                     chan error
+	http                                     *httpapi.Server
+	grpc                                     *grpcapi.Server
+	resp                                     *resp.Server
+	httpListener, grpcListener, respListener net.Listener // nil where that API is off
+	serving                                  sync.WaitGroup
+	failed                                   chan error
 
 	// Shutdown's work, done once.
 	shutdown func() error
@@ -68,13 +70,13 @@ func Start(c Config) (*Server, error) {
 		guard:        access.New(access.Config{APIToken: c.APIToken.Value, AdminToken: c.AdminToken.Value, Loopback: addrs.loopback()}),
 		certificates: certificates{files: c.TLS},
 		stopWatching: cancel,
-		failed:       make(chan error, 2),
+		failed:       make(chan error, 3),
 	}
 	s.sources = s.sourcesOf(&c)
 	s.shutdown = sync.OnceValue(s.stop)
 	if err := s.open(ctx, addrs); err != nil {
 		cancel()
-		for _, l := range []net.Listener{s.httpListener, s.grpcListener} {
+		for _, l := range []net.Listener{s.httpListener, s.grpcListener, s.respListener} {
 			if l != nil {
 				l.Close()
 			}
@@ -99,6 +101,9 @@ func (s *Server) open(ctx context.Context, addrs addresses) (err error) {
 		return err
 	}
 	if s.grpcListener, err = listen("--grpc", addrs.grpc); err != nil {
+		return err
+	}
+	if s.respListener, err = listen("--resp", addrs.resp); err != nil {
 		return err
 	}
 	if s.node, err = node.StartIn(node.Environment{API: s.GRPCAddr()}, s.config.Node); err == nil {
@@ -136,10 +141,15 @@ func (s *Server) serve(addrs addresses) {
 		s.http.Handle("GET /healthcheck", httpapi.Unguarded, s.http.Readiness())
 	}
 	s.serveOn(s.httpListener, s.http.Serve)
-	s.serveOn(s.grpcListener, func(l net.Listener) error {
-		// An idle gRPC connection takes about 64 KiB, so these grow to a quarter of the budget.
-		return s.grpc.Serve(connlimit.New(512 + int(s.config.Node.Memory/(256<<10))).Listener(l))
-	})
+	s.serveOn(s.grpcListener, func(l net.Listener) error { return s.grpc.Serve(s.bounded(l)) })
+	s.resp = resp.New(s.node, s.guard, s.certificates.config(), s.config.Node.Memory, s.log)
+	s.serveOn(s.respListener, func(l net.Listener) error { return s.resp.Serve(s.bounded(l)) })
+}
+
+// bounded limits the connections of l. An idle one takes up to 64 KiB, so they grow
+// to a quarter of the budget.
+func (s *Server) bounded(l net.Listener) net.Listener {
+	return connlimit.New(512 + int(s.config.Node.Memory/(256<<10))).Listener(l)
 }
 
 func (s *Server) serveOn(l net.Listener, serve func(net.Listener) error) {
@@ -161,6 +171,9 @@ func (s *Server) HTTPAddr() string { return addrOf(s.httpListener) }
 
 // GRPCAddr returns the gRPC API's address as bound, or "" if it is off.
 func (s *Server) GRPCAddr() string { return addrOf(s.grpcListener) }
+
+// RESPAddr returns the Redis protocol's address as bound, or "" if it is off.
+func (s *Server) RESPAddr() string { return addrOf(s.respListener) }
 
 func addrOf(l net.Listener) string {
 	if l == nil {
@@ -196,6 +209,7 @@ func (s *Server) stop() error {
 	finish, cancel := context.WithTimeout(context.Background(), finishTimeout)
 	defer cancel()
 	s.serving.Go(func() { s.http.Shutdown(finish) })
+	s.serving.Go(func() { s.resp.Shutdown(finish) })
 	if s.grpc.Shutdown(finish) != nil {
 		s.log.Warn("cut off gRPC calls that did not finish in time")
 	}

@@ -124,6 +124,18 @@ func (c *tracked) Read(p []byte) (int, error) {
 	return n, err
 }
 
+// CloseWrite half-closes a TCP connection.
+func (c *tracked) CloseWrite() error { return CloseWrite(c.Conn) }
+
+// CloseWrite tells the other side that nothing more will be sent, and leaves the
+// connection open for reading. One that cannot be half-closed is closed.
+func CloseWrite(conn net.Conn) error {
+	if half, ok := conn.(interface{ CloseWrite() error }); ok {
+		return half.CloseWrite()
+	}
+	return conn.Close()
+}
+
 func (c *tracked) Close() error {
 	c.table.Track(c.Conn, http.StateClosed)
 	return c.Conn.Close()

@@ -1,0 +1,174 @@
+package resp
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/weir/weir/algo"
+	"github.com/weir/weir/api"
+	"github.com/weir/weir/internal/core/request"
+	"github.com/weir/weir/policy"
+)
+
+// An option is a name and the values after it. It fills in a part of a T.
+type option[T any] struct {
+	name   string
+	values int
+	set    func(into *T, values []string) error
+	// repeats says that it may be given more than once.
+	repeats bool
+}
+
+// checkWord starts each check of a command that has several.
+const checkWord = "CHECK"
+
+// readOptions reads args up to their end or the next check, and returns the rest.
+func readOptions[T any](table []option[T], into *T, args []string) (rest []string, _ error) {
+	var given uint64
+	for len(args) > 0 && !strings.EqualFold(args[0], checkWord) {
+		i := slices.IndexFunc(table, func(o option[T]) bool { return strings.EqualFold(o.name, args[0]) })
+		if i < 0 {
+			return nil, unknownOption(table, args[0])
+		}
+		o := &table[i]
+		switch {
+		case len(args) <= o.values:
+			return nil, request.Invalid(o.name, "takes %d values, and has %d", o.values, len(args)-1)
+		case given&(1<<i) != 0 && !o.repeats:
+			return nil, request.Invalid(o.name, "is given twice; remove one")
+		}
+		if err := o.set(into, args[1:1+o.values]); err != nil {
+			return nil, request.Invalid(o.name, "%v", err)
+		}
+		given, args = given|1<<i, args[1+o.values:]
+	}
+	return args, nil
+}
+
+func unknownOption[T any](table []option[T], word string) error {
+	names := make([]string, len(table))
+	for i, o := range table {
+		names[i] = o.name
+	}
+	return request.Invalid("option", "%.64q is unknown here; use %s", word, strings.Join(names, ", "))
+}
+
+func flag[T any](name string, field func(*T) *bool) option[T] {
+	return option[T]{name: name, set: func(into *T, _ []string) error {
+		*field(into) = true
+		return nil
+	}}
+}
+
+// value is an option with one value.
+func value[T, V any](name string, parse func(string) (V, error), field func(*T) *V) option[T] {
+	return option[T]{name: name, values: 1, set: func(into *T, values []string) (err error) {
+		*field(into), err = parse(values[0])
+		return err
+	}}
+}
+
+// A draft is a request that is being read.
+type draft struct {
+	api.Request
+	costGiven bool
+}
+
+// requestOptions are a request's fields. The node knows which of them each operation takes.
+var requestOptions = []option[draft]{
+	value("COST", parseInteger, func(d *draft) *int64 { d.costGiven = true; return &d.Cost }),
+	value("TIER", parseText, func(d *draft) *string { return &d.Tier }),
+	value("LIMITS", parseLimits, func(d *draft) *[]algo.Limit { return &d.Limits }),
+	value("STARTS_ON", parseDay, func(d *draft) *int { return &d.StartsOn }),
+	value("AT", parseTime, func(d *draft) *time.Time { return &d.At }),
+	value("NAME", parseText, func(d *draft) *string { return &d.Name }),
+	flag("DETAIL", func(d *draft) *bool { return &d.Detail }),
+}
+
+// read takes a policy, a key and their options from args, and returns the rest.
+func (d *draft) read(op algo.Op, args []string) (rest []string, err error) {
+	if len(args) < 2 {
+		return nil, request.Invalid(checkWord, "needs a policy and a key")
+	}
+	*d = draft{Request: api.Request{Policy: args[0], Key: args[1]}}
+	if rest, err = readOptions(requestOptions, d, args[2:]); err != nil {
+		return nil, err
+	}
+	var cost *int64
+	if d.costGiven {
+		cost = &d.Cost
+	}
+	return rest, request.SetCost(op, &d.Request, cost)
+}
+
+// readChecks reads args that are empty or start with checkWord.
+func (d *draft) readChecks(args []string) (checks []api.Request, err error) {
+	for len(args) > 0 {
+		if len(checks) == api.MaxBatch {
+			return nil, request.Invalid("checks", "there are too many; send at most %d at a time", api.MaxBatch)
+		}
+		if args, err = d.read(algo.Check, args[1:]); err != nil {
+			return nil, request.InBatch(len(checks), err)
+		}
+		checks = append(checks, d.Request)
+	}
+	return checks, nil
+}
+
+func parseText(text string) (string, error) { return text, nil }
+
+func parseInteger(text string) (int64, error) {
+	n, err := strconv.ParseInt(text, 10, 64)
+	if err != nil {
+		return 0, fmt.Errorf("%.32q is not a whole number within range", text)
+	}
+	return n, nil
+}
+
+func parseDay(text string) (int, error) {
+	day, err := strconv.Atoi(text)
+	if err != nil {
+		return 0, fmt.Errorf("%.32q is no day of a month; give 1 to 31", text)
+	}
+	return day, nil
+}
+
+func parseTime(text string) (time.Time, error) {
+	at, err := time.Parse(time.RFC3339Nano, text)
+	if err != nil || at.IsZero() {
+		return at, errors.New("is not the time of any check; pass the at of the check's answer unchanged")
+	}
+	return at, nil
+}
+
+// maxLimitsBytes has room for the most limits, with the longest names.
+const maxLimitsBytes = 16 << 10
+
+// parseLimits reads a list of limits in JSON, as the HTTP API takes it.
+func parseLimits(text string) ([]algo.Limit, error) {
+	const example = `[{"limit":5,"per":"1m"}]`
+	if len(text) > maxLimitsBytes {
+		return nil, fmt.Errorf("has %d bytes; give at most %d", len(text), maxLimitsBytes)
+	}
+	var specs []policy.Spec
+	if err := json.Unmarshal([]byte(text), &specs, json.RejectUnknownMembers(true)); err != nil {
+		return nil, fmt.Errorf("%w; give JSON such as %s", err, example)
+	}
+	if len(specs) == 0 || len(specs) > algo.MaxLimits {
+		return nil, fmt.Errorf("give 1 to %d limits, such as %s", algo.MaxLimits, example)
+	}
+	limits := make([]algo.Limit, len(specs))
+	for i, spec := range specs {
+		var err error
+		if limits[i], err = spec.Parse(); err != nil {
+			return nil, fmt.Errorf("limits[%d].%w", i, err)
+		}
+	}
+	return limits, nil
+}
