@@ -13,7 +13,7 @@ type Epoch struct {
 }
 
 // claimStep is what a claim adds to the count, where a hand-over or a change of
-// backup adds 1. A claim thus outranks the steps that the old holder took
+// backup adds 1 or 2. A claim thus outranks the steps that the old holder took
 // unseen just before it hung.
 const claimStep = 1 << 10
 

@@ -32,7 +32,10 @@ func (p *Partition) lossAtClaim(v *View) Loss {
 	if p.role == Empty && v.existed || p.role == Stored && v.damaged || !recent(p.epoch, latest) {
 		return Loss{true, v.recovery, latest}
 	}
+	// What an isolated node holds stays degraded when it meets its cluster, until
+	// the cluster's replica is merged.
 	loss := p.loss
+	loss.Incomplete = loss.Incomplete || v.Isolated
 	switch p.role {
 	case Stored:
 		// A disk may be behind a member that is absent, one whose replica is not
@@ -49,22 +52,25 @@ func (p *Partition) lossAtClaim(v *View) Loss {
 }
 
 // recent reports whether a replica of one epoch lacks no more than the slack of
-// a later one. One epoch behind is a backup that was just being replaced.
+// a later one. One epoch behind is a backup that was just being replaced by
+// another; one that was given up is two behind.
 func recent(replica Epoch, count uint64) bool { return replica.Count+1 >= count }
 
 // endLoss ends a loss once nobody can be expected to bring the usage back.
 func (p *Partition) endLoss(v *View) {
 	for _, c := range v.replicas[p.index] {
-		if p.holds() && c.Leftover && p.replicas[Main].version.Covers(c.Head) {
+		if p.holds() && p.covers(c) {
 			p.regained(c.Epoch, c.Recovering)
 		}
 	}
-	if p.loss.Recovery == 0 && p.role >= Replica && v.agreed && !v.missing && (!p.holds() || !p.unmerged(v)) {
+	everyone := v.agreed && !v.missing && !v.Isolated
+	if p.loss.Recovery == 0 && p.role >= Replica && everyone && (!p.holds() || !p.unmerged(v)) {
 		p.loss = Loss{}
 	}
 }
 
-// regained notes that the holder has all of another main replica.
+// regained notes that the holder has all of another main replica. That ends the
+// recovery, unless the other is too old, or was itself restarted from nothing.
 func (p *Partition) regained(other Epoch, recovering bool) {
 	if !recovering && recent(other, p.loss.Epoch) {
 		p.loss.Recovery = 0

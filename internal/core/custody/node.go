@@ -81,13 +81,6 @@ func NewNode(cfg Config) *Node {
 	return &Node{cfg: cfg, view: new(View), report: &Report{Restarted: cfg.Restarted}}
 }
 
-// NewPartition returns a node's custody of a partition of which it has nothing.
-func NewPartition(self ID, index int, diskless bool) Partition {
-	p := Partition{self: self, index: index, diskless: diskless}
-	p.beginLine(Fallback)
-	return p
-}
-
 // Leave is the event that the node is to give all that it has away.
 func (n *Node) Leave() { n.phase = Leaving }
 

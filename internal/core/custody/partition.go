@@ -39,20 +39,22 @@ type Partition struct {
 	self     ID
 	index    int
 	diskless bool
-	seen     Epoch // the highest known
-	epoch    Epoch // of the main replica
-	lines    uint32
+	seen     Epoch  // the highest known
+	epoch    Epoch  // of the main replica
+	lines    uint32 // how many this node has begun
 
 	// sent is the version last sent to the backup. While backed is set, the backup
 	// has acknowledged acked, and changes can follow on.
 	sent, acked version.Vector
 	backed      bool
-	// alone says that no member can be the backup.
+	// alone says that no member can be the backup, so that what is on this node's
+	// disk is as safe as it can be.
 	alone bool
 
+	// step is the transfer that the last round planned.
 	step step
-	// stepDue says that step's link is waiting for the transfer that is out. The
-	// backup then gets no other, or a busy partition would never move.
+	// stepDue says that its link has asked for it while another transfer was out.
+	// It then goes before any more changes, or a busy partition would never move.
 	stepDue bool
 	// resigning says that this node has no room to go on as the backup.
 	resigning bool
@@ -65,6 +67,15 @@ type Partition struct {
 	orphaned int64
 	// takerSilent counts those for which a giver has not heard its taker.
 	takerSilent int64
+	// claimDelay is for how many more ticks this node must not claim.
+	claimDelay int64
+}
+
+// NewPartition returns a node's custody of a partition of which it has nothing.
+func NewPartition(self ID, index int, diskless bool) Partition {
+	p := Partition{self: self, index: index, diskless: diskless}
+	p.beginLine(Fallback)
+	return p
 }
 
 // Access is what a node can do with an operation on a partition.
@@ -153,13 +164,13 @@ func (p *Partition) learn(e Epoch, fx *Effects) {
 	}
 	if p.seen, fx.Replan = e, true; p.holds() {
 		p.role, p.step, p.stepDue, p.out.deposed = Replica, step{}, false, true
-		p.unback(Void, fx)
+		p.stopReplicating(Void, fx)
 	}
 }
 
-// unback ends replication. The answers that wait for a transfer which is out
-// get their fate from its receipt.
-func (p *Partition) unback(queued Fate, fx *Effects) {
+// stopReplicating forgets the backup, and gives the queued answers their fate.
+// Those that wait for a transfer which is out get theirs from its receipt.
+func (p *Partition) stopReplicating(queued Fate, fx *Effects) {
 	p.backup, p.backed, p.queued, p.sent, p.acked = 0, false, false, version.Vector{}, version.Vector{}
 	fx.Unbacked, fx.Queued = true, queued
 }
@@ -177,7 +188,7 @@ func (p *Partition) claim(v *View, fx *Effects) {
 	p.seen = Epoch{max(p.seen.Count, p.epoch.Count) + claimStep, p.self}
 	p.role, p.epoch, p.resigning = Holding, p.seen, false
 	p.beginLine(Main)
-	p.unback(Stand, fx)
+	p.stopReplicating(Stand, fx)
 }
 
 // setBackup begins an epoch, which makes the old backup's replica a leftover.
@@ -189,11 +200,12 @@ func (p *Partition) setBackup(to ID) {
 // dropBackup goes on alone. The backup may take over out of sight, so what is
 // counted from here on must be told apart from what it has.
 func (p *Partition) dropBackup(fx *Effects) {
-	p.seen = p.seen.next(p.self) // an epoch is skipped, so that its replica is not recent
+	// Skip an epoch, so that the old backup's replica does not pass for recent.
+	p.seen = p.seen.next(p.self)
 	p.setBackup(0)
 	p.role, fx.Replan = Holding, true
 	p.beginLine(Main)
-	p.unback(Stand, fx)
+	p.stopReplicating(Stand, fx)
 }
 
 // done ends an event by waking the link that has something to send.

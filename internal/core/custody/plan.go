@@ -2,9 +2,9 @@ package custody
 
 import "slices"
 
-// takerTicks is how long a giver that has lost its taker waits for the others to
-// lose it too.
-const takerTicks = 3
+// newsTicks is time enough for the others' reports to show what they have done
+// about a member that has just gone.
+const newsTicks = 3
 
 type action uint8
 
@@ -39,6 +39,7 @@ func (p *Partition) Observe(r *Round, bytes int64) (fx Effects, bulk ID) {
 	}
 	// Before any claim: the ticks since the last round are no part of its recovery.
 	p.loss.Recovery = max(min(p.loss.Recovery, v.recovery)-v.elapsed, 0)
+	p.claimDelay = max(p.claimDelay-v.elapsed, 0)
 	p.takerSilent = v.age(p.takerSilent, p.role == Giving && !v.Hears(p.backup))
 	next := p.plan(v)
 	for ; next.action == claim || next.action == dropBackup; next = p.plan(v) {
@@ -67,7 +68,7 @@ func (p *Partition) plan(v *View) step {
 	case p.role == Giving:
 		// The taker may have gone on, with a backup whose report has yet to say so.
 		// If others go on hearing it, only the link to it is down.
-		if v.gone(p.backup) && len(v.awaited) == 0 || p.takerSilent > takerTicks {
+		if v.gone(p.backup) && len(v.awaited) == 0 || p.takerSilent > newsTicks {
 			return step{action: claim}
 		}
 	case v.gone(holder):
@@ -115,8 +116,14 @@ func (p *Partition) mayGive(v *View, owner ID) bool {
 // lacks, so that it will accept a whole copy.
 func (p *Partition) mayReplace(v *View, member ID) bool {
 	return member == p.backup || !slices.ContainsFunc(v.replicas[p.index], func(c candidate) bool {
-		return c.node == member && !(c.Leftover && p.replicas[Main].version.Covers(c.Head))
+		return c.node == member && !p.covers(c)
 	})
+}
+
+// covers reports whether this node has all of another's replica. Only a leftover's
+// report says what it has.
+func (p *Partition) covers(c candidate) bool {
+	return c.Leftover && p.replicas[Main].version.Covers(c.Head)
 }
 
 // unmerged reports whether some member may have usage that this node lacks.
@@ -131,6 +138,8 @@ func (p *Partition) mayClaim(v *View) bool {
 	switch {
 	case v.phase == Joining || v.owners[p.index] == 0 || p.stopped:
 		// With no one to serve, a claim could only outrank a better disk.
+		return false
+	case p.claimDelay > 0:
 		return false
 	case p.role == Empty:
 		return v.agreed && len(others) == 0 && v.owners[p.index] == p.self

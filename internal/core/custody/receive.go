@@ -51,6 +51,11 @@ func (p *Partition) Applied(h Header, ok bool, v *View) (_ Receipt, fx Effects) 
 	} else {
 		r.rewrite, p.resigning = true, p.resigning && p.epoch == h.Epoch
 	}
+	if p.epoch != h.Epoch && !v.Hears(h.Epoch.Holder) {
+		// This node has reported the sender gone, and did not have this replica then.
+		// Another may be taking over on the strength of that report.
+		p.claimDelay = newsTicks
+	}
 	fx.Replan = h.Kind == Whole || p.epoch != h.Epoch || h.Give
 	p.role, p.epoch, p.loss = Replica, h.Epoch, h.Loss
 	r.version, r.open, r.wanted = h.Version, false, false

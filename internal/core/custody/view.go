@@ -97,7 +97,8 @@ func (v *View) Hears(id ID) bool { return v.reports[id] != nil }
 func (v *View) OthersHear(id ID) bool { return id != v.self && !v.Hears(id) && v.reached[id] }
 
 // gone reports whether neither this node nor any that it hears can reach id.
-// Their word also shows that their reports date from after it went.
+// A report that no longer lists id was made after id went, so it also shows all
+// that id gave to its author.
 func (v *View) gone(id ID) bool { return !v.reached[id] && !slices.Contains(v.awaited, id) }
 
 // age brings up to date the count of ticks for which a condition has lasted.
