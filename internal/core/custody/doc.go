@@ -19,4 +19,7 @@
 //     write, or the holder has given that backup up.
 //   - A replica is replaced only by one that covers it. It is dropped only when
 //     the holder has all of it on disk, and on its backup if it can have one.
+//
+// The tests check these, and the promises that follow from them, in every
+// interleaving of three nodes: see invariants_test.go and bounds_test.go.
 package custody
