@@ -126,7 +126,11 @@ func (ep *episode) repeats(e *event) int {
 	if ep.promise() <= overloaded {
 		return 0
 	}
-	inFlight := slices.ContainsFunc(ep.faults, func(f fault) bool { return e.contains(f.at) })
+	inFlight := slices.ContainsFunc(ep.faults, func(f fault) bool {
+		// A link fails for its users only when it is found silent.
+		hungUp := (f.kind == cut || f.kind == split) && e.to > e.from && span{f.at + silence, f.at + 2*silence}.contains(e.to)
+		return e.contains(f.at) || hungUp
+	})
 	slow := e.to-e.from > silence
 	switch p := ep.promise(); {
 	case p == oneDown && inFlight:

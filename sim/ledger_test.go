@@ -73,10 +73,10 @@ func (l ledger) ceiling(p *point, e *event) (sum int64) {
 // stands reports whether p can count on a refund. Sides may each refund the same
 // usage, and the merge then errs on the high side: only one side's refunds are sure.
 func (f *effect) stands(p *point) bool {
-	switch {
-	case f.split == nil:
+	switch f.split {
+	case nil:
 		return !f.event.episode.apart()
-	case f.split == p.split:
+	case p.split:
 		return true
 	}
 	return f.side == 0

@@ -64,13 +64,14 @@ func (tl *timeline) noteHeal() {
 }
 
 // noteDeath comes before the death. That of a stateless member is no fault, and
-// those of one zone at one instant are one.
+// those of one zone at one instant are one, if there is another zone.
 func (tl *timeline) noteDeath(m *machine) {
 	if m.stateless {
 		return
 	}
 	ep, now := tl.episode(), tl.c.now()
-	if n := len(ep.faults); n == 0 || ep.faults[n-1].at != now || m.zone == "" || m.zone != tl.lostZone {
+	elsewhere := slices.ContainsFunc(tl.c.holders(), func(p *process) bool { return p.machine.zone != m.zone })
+	if n := len(ep.faults); n == 0 || ep.faults[n-1].at != now || m.zone == "" || m.zone != tl.lostZone || !elsewhere {
 		tl.noteFault(kill)
 		ep.faults[n].unsaved = tl.unsaved()
 	}

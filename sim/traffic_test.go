@@ -75,7 +75,7 @@ const hurryTime = 90 * time.Millisecond
 type traffic struct {
 	cluster     *cluster
 	keys        []*history
-	callers     sync.WaitGroup
+	running     sync.WaitGroup
 	hurryUntil  atomic.Int64
 	wake        atomic.Pointer[chan struct{}]
 	overloading atomic.Bool
@@ -91,7 +91,7 @@ func startTraffic(c *cluster, seed uint64) *traffic {
 		tr.keys = append(tr.keys, h)
 		for range s.callers {
 			caller := &caller{traffic: tr, history: h, Rand: rand.New(rand.NewPCG(seed, seeds.Uint64()))}
-			tr.callers.Go(caller.run)
+			tr.running.Go(caller.run)
 		}
 	}
 	return tr
@@ -107,7 +107,7 @@ func (tr *traffic) stop() []*history {
 	for _, p := range tr.cluster.processes() {
 		p.host.Resume()
 	}
-	tr.callers.Wait()
+	tr.running.Wait()
 	for _, h := range tr.keys {
 		slices.SortFunc(h.events, func(a, b *event) int { return cmp.Compare(a.from, b.from) })
 	}
@@ -232,7 +232,7 @@ func (c *caller) fillQueue(p *process) {
 			waiting = append(waiting, pending)
 		}
 	}
-	c.traffic.callers.Go(func() {
+	c.running.Go(func() {
 		for _, pending := range waiting {
 			_, _ = pending.Wait(context.Background()) // they only take up room
 		}
