@@ -43,10 +43,7 @@ func (p *Partition) lossAtClaim(v *View) Loss {
 		loss.Incomplete = loss.Incomplete || v.absent || p.unmerged(v) || p.seen != Epoch{}
 	case Replica:
 		// A backup that has asked to be given up may have been, and not know it.
-		loss.Incomplete = loss.Incomplete || v.phase == Leaving || p.resigning
-	case Giving:
-		// So may a giver, which became the backup if the partition was taken.
-		loss.Incomplete = loss.Incomplete || v.phase == Leaving && v.missing
+		loss.Incomplete = loss.Incomplete || p.resigning
 	}
 	return loss
 }

@@ -56,7 +56,8 @@ type Partition struct {
 	// stepDue says that its link has asked for it while another transfer was out.
 	// It then goes before any more changes, or a busy partition would never move.
 	stepDue bool
-	// resigning says that this node has no room to go on as the backup.
+	// resigning says that this node asks not to go on as the backup: it has no
+	// room, or it is leaving.
 	resigning bool
 	// delivered is the fallback's head when the holder last had all of it safe,
 	// and fallbackIdle the ticks since.

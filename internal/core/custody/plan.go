@@ -37,6 +37,11 @@ func (p *Partition) Observe(r *Round, bytes int64) (fx Effects, bulk ID) {
 	if p.role == Replica && r.excess > 0 && v.Hears(p.seen.Holder) {
 		p.resigning, r.excess = true, r.excess-bytes
 	}
+	if p.role == Replica && v.phase == Leaving && !p.leftover() && v.lacksBackup(p.seen.Holder) {
+		// A holder never gives up a backup that it hears, unless it is asked to. So
+		// one that has not asked can still take over, with nothing lost.
+		p.resigning = true
+	}
 	// Before any claim: the ticks since the last round are no part of its recovery.
 	p.loss.Recovery = max(min(p.loss.Recovery, v.recovery)-v.elapsed, 0)
 	p.claimDelay = max(p.claimDelay-v.elapsed, 0)
@@ -96,12 +101,8 @@ func (p *Partition) planHolder(v *View) step {
 	case p.backup != 0 && v.reports[p.backup].Phase != Leaving:
 		return step{} // it will do until the hand-over
 	}
-	switch {
-	case want == p.backup:
-	case want != 0 && v.reports[want].Room == RoomForBackups && p.mayReplace(v, want):
+	if want != p.backup && want != 0 && v.reports[want].Room == RoomForBackups && p.mayReplace(v, want) {
 		return step{back, want}
-	case p.backup != 0 && v.reports[p.backup].Phase == Leaving && (want == 0 || v.reports[want].Room != RoomForBackups):
-		return step{action: dropBackup}
 	}
 	return step{}
 }

@@ -31,7 +31,7 @@ type Header struct {
 	// that the receiver is to take custody and go on along Line.
 	Give bool
 	Line uint32
-	// Resign, in an Offer, says that the backup has no room to go on.
+	// Resign, in an Offer, says that the backup asks to be given up.
 	Resign bool
 }
 

@@ -112,6 +112,24 @@ func (v *View) age(ticks int64, lasts bool) int64 {
 	return ticks + v.elapsed
 }
 
+// lacksBackup reports whether a holder that is staying may find no member to
+// replace this node as its backup.
+func (v *View) lacksBackup(holder ID) bool {
+	if !v.Hears(holder) || v.reports[holder].Phase != Serving {
+		return false
+	}
+	found := false
+	for _, id := range v.reports[holder].Hears {
+		if report := v.reports[id]; report != nil && report.Phase == Serving {
+			if report.Room < RoomForBackups {
+				return true
+			}
+			found = true
+		}
+	}
+	return !found
+}
+
 func (v *View) room(id ID) Room {
 	if id == v.self {
 		return v.own
