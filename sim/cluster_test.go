@@ -72,6 +72,7 @@ type cluster struct {
 
 	machines map[string]*machine
 	running  atomic.Pointer[[]*process] // for the traffic
+	skewed   atomic.Bool                // some wall clock has stepped
 }
 
 type lockedBuffer struct {

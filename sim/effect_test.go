@@ -27,7 +27,7 @@ func pointOf(e *event) point {
 	if (e.action == block || e.action == unblock) && e.episode.apart() {
 		// It may be set where an earlier one is out of reach. Wall clocks then say
 		// which of the two is the later.
-		p.degraded = e.episode.skewed
+		p.degraded = e.skewed
 	}
 	if side, ok := e.episode.side(e); ok {
 		p.split, p.side = e.episode, side
@@ -122,7 +122,11 @@ func (fx *effects) addUndone(e *event) {
 		return (other.action == refund || other.action == reset) && other.from <= e.to && (other.to >= e.from || !other.answered())
 	})
 	if e.answered() && e.episode == nil && held.doubted == forever && !raced {
-		held.doubted, held.ends = 0, e.to
+		// The refund names the check by a wall time. If another clock reads that, some
+		// of the cost may seem to have drained, and is not given back.
+		if held.doubted = 0; !e.skewed {
+			held.ends = e.to
+		}
 		fx.list = append(fx.list, held)
 		return
 	}

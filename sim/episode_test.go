@@ -46,7 +46,6 @@ type episode struct {
 	// holders ran when it began. processes ran at some time in it, stateless or not.
 	holders, processes int
 	churned            time.Duration // when some node first started or left, or forever
-	skewed             bool          // some wall clock is wrong, or has been
 	noHolderLeft       bool
 	hub                bool // some holder has no link cut, and can relay for all others
 

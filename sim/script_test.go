@@ -243,7 +243,7 @@ func (r *run) through(names []string) *process {
 func (r *run) machineStep(verb string, args []string) {
 	switch verb {
 	case "skew":
-		r.noteSkew()
+		r.skewed.Store(true)
 		r.machine(args[0]).skew.Store(int64(r.duration(args[1])))
 	case "memory":
 		for _, name := range args[1:] {

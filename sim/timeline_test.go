@@ -18,8 +18,7 @@ type timeline struct {
 	lostZone string
 	cutOff   map[*machine]bool // one of its links is cut
 
-	full   map[*machine]span // the last time that its disk was
-	skewed bool
+	full map[*machine]span // the last time that its disk was
 }
 
 func newTimeline(c *cluster) timeline {
@@ -30,7 +29,7 @@ func (tl *timeline) episode() *episode {
 	if tl.open == nil {
 		tl.open = &episode{
 			span: span{tl.c.now(), forever}, holders: len(tl.c.holders()), processes: len(tl.c.processes()),
-			away: make(map[*machine]bool), absence: span{forever, forever}, churned: forever, skewed: tl.skewed,
+			away: make(map[*machine]bool), absence: span{forever, forever}, churned: forever,
 		}
 		tl.episodes = append(tl.episodes, tl.open)
 	}
@@ -49,12 +48,6 @@ func (tl *timeline) noteFault(kind faultKind) *episode {
 func (tl *timeline) noteCut(from, to *machine) {
 	tl.cutOff[from], tl.cutOff[to] = true, true
 	tl.noteFault(cut).hub = slices.ContainsFunc(tl.c.holders(), func(p *process) bool { return !tl.cutOff[p.machine] })
-}
-
-func (tl *timeline) noteSkew() {
-	if tl.skewed = true; tl.open != nil {
-		tl.open.skewed = true
-	}
 }
 
 func (tl *timeline) noteHeal() {

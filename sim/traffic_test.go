@@ -47,6 +47,8 @@ type event struct {
 	orphaned, stalled bool
 	// queued says that the caller had just filled the queue to the key's holder.
 	queued bool
+	// skewed says that some wall clock was wrong by its end.
+	skewed bool
 	// episode is the one that it overlaps, or nil. The checker fills it in.
 	episode *episode
 }
@@ -174,6 +176,7 @@ func (c *caller) perform(p *process) *event {
 		e.result, e.err = p.Do(ctx, operations[e.action], &req)
 	}
 	e.to, e.orphaned, e.stalled = c.cluster.now(), p.killed.Load(), p.pauses.Load() != pauses
+	e.skewed = c.cluster.skewed.Load()
 	return e
 }
 
