@@ -37,7 +37,7 @@ func TestScenarios(t *testing.T) {
 		},
 		{
 			"a backup that is leaving may have been given up without knowing it", "ab",
-			`b begins to leave; a looks; a writes strictly; a crashes; c starts; c looks; b looks`,
+			`b begins to leave; b sends bulk to a; b is received; a writes strictly; a crashes; c starts; c looks; b looks`,
 			"b degraded",
 		},
 		{
@@ -48,11 +48,11 @@ func TestScenarios(t *testing.T) {
 		{
 			"a giver that has lost only its link to the taker goes on after a while", "abc",
 			`a begins to leave; a sends bulk to b; a loses its link to b; a looks; a waits long`,
-			"a degraded",
+			"a exact",
 		},
 		{
 			"a new node does not end a loss while another misses a member", "ab",
-			`b begins to leave; a looks; a writes strictly; a crashes; c starts; c looks; b looks; b sends bulk to c; b is received; c looks; b looks; c looks`,
+			`b begins to leave; b sends bulk to a; b is received; a writes strictly; a crashes; b gets no receipt; c starts; c looks; b looks; b sends bulk to c; b is received; c looks; b looks; c looks`,
 			"c degraded",
 		},
 		{
@@ -67,7 +67,7 @@ func TestScenarios(t *testing.T) {
 		},
 		{
 			"a node that has only been told goodbye has not found its cluster", "ab",
-			`b begins to leave; a looks; b looks; a looks; b sends bulk to a; b is received; b gets its receipt; b looks; a begins to leave; a stops; a exits; b stops; c starts; c looks; b exits; c looks; c waits long`,
+			`b begins to leave; b sends bulk to a; b is received; b gets its receipt; b looks; a looks; b sends bulk to a; b is received; b gets its receipt; b looks; a begins to leave; a stops; a exits; b stops; c starts; c looks; b exits; c looks; c waits long`,
 			"c degraded",
 		},
 		{
