@@ -14,6 +14,7 @@ import (
 )
 
 func TestBackupUnderTrafficRestoresIntoAnotherCluster(t *testing.T) {
+	t.Parallel()
 	from, to := proctest.Cluster(t, 5, quota(t)), proctest.Cluster(t, 2, quota(t))
 	busy, still := first(500), keys{500, sized(20_000, 1_000_000)}
 	still.spend(t, from[0], 7)

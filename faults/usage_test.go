@@ -14,6 +14,7 @@ import (
 )
 
 func TestUsageSurvivesACutJustAfterAMove(t *testing.T) {
+	t.Parallel()
 	for name, move := range map[string]func(*testing.T, []*proctest.Process) []*proctest.Process{
 		"a rolling restart": func(_ *testing.T, all []*proctest.Process) []*proctest.Process {
 			for _, p := range all {
@@ -51,6 +52,7 @@ func TestUsageSurvivesACutJustAfterAMove(t *testing.T) {
 
 // The last nodes to stop have no room for the others' usage.
 func TestUsageSurvivesAStaggeredStopWithLittleMemory(t *testing.T) {
+	t.Parallel()
 	for _, gap := range []time.Duration{50 * time.Millisecond, 1500 * time.Millisecond, 500 * time.Millisecond}[:sized(2, 3)] {
 		t.Run(gap.String(), func(t *testing.T) {
 			all, k := proctest.Cluster(t, 5, quota(t), fmt.Sprintf("--memory=%dMiB", sized(4, 32))), keys{}
@@ -106,6 +108,7 @@ func TestUsageReturnsAfterAnotherNodeHasRestartedOften(t *testing.T) {
 }
 
 func TestUsageCountedWithoutItsHolderAddsUp(t *testing.T) {
+	t.Parallel()
 	for _, restart := range []bool{false, true} {
 		t.Run(fmt.Sprint("survivor restarts ", restart), func(t *testing.T) {
 			all, k := proctest.Cluster(t, 3, quota(t)), first(3000)
@@ -125,6 +128,7 @@ func TestUsageCountedWithoutItsHolderAddsUp(t *testing.T) {
 
 // As when containers are made again on one volume.
 func TestUsageFollowsItsFolderToNewNames(t *testing.T) {
+	t.Parallel()
 	args := []string{quota(t), "--data-dir=" + t.TempDir()}
 	old, k := proctest.Cluster(t, 3, args...), first(3000)
 	k.spend(t, old[0], 7)
@@ -153,6 +157,7 @@ func TestUsageFollowsItsFolderToNewNames(t *testing.T) {
 }
 
 func TestUsageIsSafeFromASecondProcessOfOneName(t *testing.T) {
+	t.Parallel()
 	p, k := proctest.Start(t, quota(t)), first(100)
 	k.spend(t, p, 7)
 	second := proctest.New(t, append(slices.Clone(p.Args), "--name="+p.Gossip)...)

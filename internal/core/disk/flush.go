@@ -14,9 +14,10 @@ const (
 	// It rewrites this many bytes for each byte of changes, so writing stays in
 	// proportion to change, and the log grows by at most a quarter meanwhile.
 	pace = 4
-	// One Flush spends at most this on it, so that the next changes do not wait.
-	stepBytes = 16 << 20
+	// One Flush spends at most stepTime on it, so that the next changes do not
+	// wait, and writes at most stepBytes more than its own changes call for.
 	stepTime  = 150 * time.Millisecond
+	stepBytes = 16 << 20
 )
 
 // measure is the size of the state, written whole.
@@ -111,9 +112,9 @@ func (l *log) compact(take takeFunc, keys int, changes int64) error {
 		l.queue = slices.DeleteFunc(l.queue, func(i int) bool { return l.slots[i].first == 0 })
 	}
 	l.found.Keys = max(l.found.Keys, keys)
-	l.credit = min(l.credit+pace*changes, stepBytes)
+	l.credit = min(l.credit, stepBytes) + pace*changes
 	if most := max(l.Live.Keys, l.found.Keys); emptied || keys < most-most/4 {
-		l.credit = stepBytes // a state that has shrunk gives room back, whether or not changes come
+		l.credit = max(l.credit, stepBytes) // a state that has shrunk gives room back, whether or not changes come
 	}
 	for began := time.Now(); len(l.queue) > 0 && l.credit > 0 && time.Since(began) < stepTime; {
 		if err := l.rewriteNext(take); err != nil {
