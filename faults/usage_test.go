@@ -61,6 +61,7 @@ func TestUsageSurvivesAStaggeredStopWithLittleMemory(t *testing.T) {
 				more.spend(t, all[0], 7)
 				k.to = more.to
 			}
+			k.expect(t, all[0], 7, 7) // so that a later failure is the stop's
 			for _, p := range all {
 				p.Signal(syscall.SIGTERM)
 				time.Sleep(gap)
