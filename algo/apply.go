@@ -32,7 +32,7 @@ func (l *compiled) check(s state, now Time, c *Call, d *Decision) state {
 	s = l.algorithm.add(s, now, c.Cost, c.StartsOn)
 	used += c.Cost
 	d.Allowed, d.Remaining, d.ResetAfter = true, l.capacity-used, l.algorithm.wait(s, now, 0)
-	d.Changed, d.Weight = true, l.weigh(used, d.ResetAfter)
+	d.Used, d.Changed, d.Weight = used, true, l.weigh(used, d.ResetAfter)
 	return s
 }
 
@@ -174,7 +174,7 @@ func (cs cells) reset(name string) (changed bool) {
 // stand fills in the zero Standing out, for a key that has used so much and
 // asks for more. Asking for nothing is always allowed.
 func (l *compiled) stand(s state, now Time, used, asked int64, out *Standing) {
-	out.Remaining = l.remaining(used)
+	out.Used, out.Remaining = used, l.remaining(used)
 	out.ResetAfter = l.algorithm.wait(s, now, 0)
 	switch {
 	case asked <= out.Remaining:

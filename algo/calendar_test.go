@@ -71,7 +71,7 @@ func TestChangedStartTakesEffectWhenTheWindowEnds(t *testing.T) {
 	k.on("2027-01-10T00:00:00Z").allow(1, 0)
 	billed := Call{Cost: 1, StartsOn: 15}
 	equal(t, "wait", k.on("2027-01-20T00:00:00Z").call(billed).RetryAfter, 12*day)
-	equal(t, "next window", k.on("2027-02-01T00:00:00Z").call(billed).Standing, Standing{Allowed: true, ResetAfter: 14 * day})
+	equal(t, "next window", k.on("2027-02-01T00:00:00Z").call(billed).Standing, Standing{Allowed: true, Used: 1, ResetAfter: 14 * day})
 	equal(t, "a refund from the last window", k.call(Call{Op: Refund, Cost: 1, At: k.now.Wall - 1}).Changed, false)
 	k.use(Limit{Limit: 1, Calendar: Month, StartsOn: 3, Timezone: "Asia/Tokyo"}).deny(1, 14*day)
 }

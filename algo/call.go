@@ -10,7 +10,8 @@ type Time struct{ Mono, Wall int64 }
 type Call struct {
 	Op     Op
 	Limits *Limits
-	// Cost is at most MaxAmount, and at least 1 in a check or a peek.
+	// Cost is at most MaxAmount, and at least 1 in a check or a peek. In a grant it
+	// is the amount.
 	Cost int64
 	// At confines a refund to the usage of the check that was made at this Wall
 	// time. Zero means the newest usage.
@@ -27,6 +28,8 @@ type Standing struct {
 	// Never says that the cost can never pass. RetryAfter is then zero.
 	Never     bool
 	Remaining int64
+	// Used is rounded up, and is above the capacity where there is debt.
+	Used int64
 	// ResetAfter is the wait until usage is back at zero.
 	ResetAfter time.Duration
 	// RetryAfter is the shortest wait after which a denied check passes.

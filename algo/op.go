@@ -18,6 +18,10 @@ const (
 	Reset
 	// Override denies or allows a key outright. It leaves usage alone.
 	Override
+	// Assign stores a key's tier and its own numbers. It leaves usage alone.
+	Assign
+	// Grant raises one of a key's limits until its running window ends.
+	Grant
 )
 
 // Traits is what the layers above the algorithms must know of an operation.
@@ -28,11 +32,15 @@ type Traits struct {
 	// override answers it.
 	Decides bool
 	// Resendable says that it may be sent again when its outcome is unknown,
-	// because applying it twice changes nothing or errs towards denial.
+	// because applying it twice changes nothing or errs towards denial. With an
+	// id, any operation may.
 	Resendable bool
 	// AwaitsBackup says that its change reaches the backup before the answer
 	// leaves, whatever the limits' slack.
 	AwaitsBackup bool
+	// AwaitsDisks says that its change is also on the holder's disk and the
+	// backup's by then.
+	AwaitsDisks bool
 	// Admin says that it needs the admin token, and is logged.
 	Admin bool
 	// OnFailure is what happens when the key's holder is out of reach.
@@ -68,18 +76,23 @@ const (
 	FieldAt
 	FieldName
 	FieldPeek
+	FieldID
+	FieldAmount
 
-	// usageFields choose a key's limits and the amount.
-	usageFields = FieldCost | FieldTier | FieldLimits | FieldStartsOn
+	// limitFields choose a key's limits, and usageFields the cost too.
+	limitFields = FieldTier | FieldLimits | FieldStartsOn
+	usageFields = limitFields | FieldCost
 )
 
 var traits = [...]Traits{
-	Check:    {Name: "check", Decides: true, Resendable: true, OnFailure: FollowPolicy, Takes: usageFields | FieldPeek},
-	Peek:     {Name: "peek", Decides: true, Resendable: true, OnFailure: FollowPolicy, Takes: usageFields | FieldPeek},
-	Charge:   {Name: "charge", Resendable: true, OnFailure: CountLocally, Takes: usageFields, Needs: FieldCost},
-	Refund:   {Name: "refund", AwaitsBackup: true, Takes: usageFields | FieldAt, Needs: FieldCost},
+	Check:    {Name: "check", Decides: true, Resendable: true, OnFailure: FollowPolicy, Takes: usageFields | FieldPeek | FieldID},
+	Peek:     {Name: "peek", Decides: true, Resendable: true, OnFailure: FollowPolicy, Takes: usageFields | FieldPeek | FieldID},
+	Charge:   {Name: "charge", Resendable: true, OnFailure: CountLocally, Takes: usageFields | FieldID, Needs: FieldCost},
+	Refund:   {Name: "refund", AwaitsBackup: true, Takes: usageFields | FieldAt | FieldID, Needs: FieldCost},
 	Reset:    {Name: "reset", AwaitsBackup: true, Admin: true, Takes: usageFields | FieldName},
 	Override: {Name: "override", Resendable: true, AwaitsBackup: true, Admin: true},
+	Assign:   {Name: "assign", Resendable: true, AwaitsBackup: true, AwaitsDisks: true, Admin: true, Takes: FieldTier},
+	Grant:    {Name: "grant", AwaitsBackup: true, AwaitsDisks: true, Admin: true, Takes: limitFields | FieldName | FieldID | FieldAmount, Needs: FieldAmount},
 }
 
 // Ops is the number of operations. They are numbered from 0.

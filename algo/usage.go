@@ -65,6 +65,12 @@ func (u *Usage) Settled(limits *Limits) bool {
 	return u.more != nil && len(*u.many()) == limits.Len() && u.many().limits().equal(limits)
 }
 
+// Limits returns the limits that were last applied, or nil.
+func (u *Usage) Limits() *Limits {
+	var room [1]cell
+	return u.load(&room).limits()
+}
+
 // Definitions appends the limits that u keeps alive. The same may come twice.
 func (u *Usage) Definitions(list []*Limits) []*Limits {
 	if u.limit != nil {

@@ -17,7 +17,7 @@ func TestAllOrNothing(t *testing.T) {
 		equal(t, "binding", k.allow(2, 1).Binding, 1)
 		each := make([]Standing, 2)
 		d := k.Apply(&Call{Limits: k.limits, Cost: 2}, k.now, each)
-		equal(t, "denial", d.Standing, Standing{Remaining: 1, ResetAfter: time.Second, RetryAfter: time.Second})
+		equal(t, "denial", d.Standing, Standing{Remaining: 1, Used: 2, ResetAfter: time.Second, RetryAfter: time.Second})
 		equal(t, "changed", d.Changed, false)
 		equal(t, "the wide limit allows and keeps 8", each[0].Allowed && each[0].Remaining == 8, true)
 		equal(t, "a cost that never passes binds before a wait", k.deny(9, 0).Binding, 1)

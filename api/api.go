@@ -25,10 +25,12 @@ const (
 	MaxKeyBytes    = 1024
 	MaxPolicyBytes = 128
 	MaxBatch       = 1000
+	MaxIDBytes     = 128
 )
 
 // Request names a key under a policy, and what to do to it. An operation ignores
-// At, Name and Peek where they do not apply, so one Request can serve for several.
+// At, Name, Peek, ID and Amount where they do not apply, so one Request can serve
+// for several.
 type Request struct {
 	Policy string
 	Key    string
@@ -47,8 +49,14 @@ type Request struct {
 	// At confines a refund to the usage of one check: pass that check's
 	// Result.At. Zero means the newest usage.
 	At time.Time
-	// Name confines a reset to the limit of that name. Empty means all.
+	// Name confines a reset to the limit of that name. Empty means all. In a grant
+	// it names the limit to raise, and may be empty if there is only one.
 	Name string
+	// ID makes a check, charge, refund or grant safe to send again: for 10 minutes
+	// the same ID, operation, policy and key is applied once.
+	ID string
+	// Amount is what a grant adds to its limit.
+	Amount int64
 	// Detail asks for Result.Limits, which costs an allocation.
 	Detail bool
 	// Peek makes a check, alone or in a batch, decide without charging.
@@ -64,6 +72,9 @@ type Result struct {
 	Degraded bool
 	// WouldDeny says that a shadow policy allowed what it would have denied.
 	WouldDeny bool
+	// Repeated says that an earlier try with this Request.ID was applied, at At.
+	// This one changed nothing, and its figures are those of now.
+	Repeated bool
 	// Reason says why the request was, or would have been, denied.
 	Reason Reason
 	// Name is the name of the limit that binds.
@@ -71,6 +82,8 @@ type Result struct {
 	// Limit is that limit's capacity: for a token bucket, its burst.
 	Limit     int64
 	Remaining int64
+	// Used is what the key has used of it, which may be more than Limit.
+	Used int64
 	// ResetAfter is the wait until usage is back at zero.
 	ResetAfter time.Duration
 	// RetryAfter is the shortest wait after which a denied check passes, if
@@ -90,6 +103,7 @@ type LimitResult struct {
 	// Limit is the capacity: for a token bucket, its burst.
 	Limit      int64
 	Remaining  int64
+	Used       int64
 	ResetAfter time.Duration
 	RetryAfter time.Duration
 	// MoreAfter is the wait until Remaining grows, or zero if nothing is used.

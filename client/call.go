@@ -1,11 +1,11 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 
-	"github.com/weir/weir/algo"
 	"github.com/weir/weir/internal/core/request"
 	"github.com/weir/weir/internal/rpc/stream"
 	"github.com/weir/weir/internal/rpc/wire"
@@ -31,10 +31,11 @@ func (c *Client) call(ctx context.Context, route uint64, call *wire.Call, reply 
 		return err
 	}
 	deadline := c.nodes.now() + c.nodes.timeout
+	var unsure error // of an attempt that may have been applied
 	for attempts := 0; ; {
 		l, err := c.nodes.pick(ctx, route, attempts, deadline)
 		if err != nil {
-			return err
+			return cmp.Or(unsure, err)
 		}
 		if err = l.ask(ctx, deadline, part, reply); err == nil {
 			return nil
@@ -45,22 +46,26 @@ func (c *Client) call(ctx context.Context, route uint64, call *wire.Call, reply 
 		if errors.Is(err, stream.ErrUnsent) {
 			continue
 		}
-		again, err := judge(call.Op, err)
+		again, err := judge(call, err)
+		if errors.Is(err, ErrUnknownOutcome) {
+			unsure = err
+		}
 		if attempts++; !again || attempts == maxAttempts {
-			return err
+			return cmp.Or(unsure, err)
 		}
 	}
 }
 
 // judge says whether a failed attempt is worth another, and what the caller is
 // told if there is none.
-func judge(op algo.Op, err error) (again bool, _ error) {
+func judge(call *wire.Call, err error) (again bool, _ error) {
+	op := call.Op
 	broken := errors.Is(err, stream.ErrBroken)
 	lost := broken || errors.Is(err, stream.ErrExpired)
 	abandoned := errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded)
 	switch {
 	case !op.Traits().Resendable && (lost || abandoned):
-		return false, request.Interrupted(op, err)
+		return broken && call.Requests[0].ID != "", request.Interrupted(op, err)
 	case lost || errors.Is(err, stream.ErrFull):
 		return broken, fmt.Errorf("%w: %w", ErrUnavailable, err)
 	}

@@ -40,10 +40,11 @@ const (
 	Unavailable      = api.Unavailable
 )
 
-// The kinds of error, for errors.Is. Package api describes the first five.
+// The kinds of error, for errors.Is. Package api describes the first six.
 var (
 	ErrInvalid        = api.ErrInvalid
 	ErrUnknownPolicy  = api.ErrUnknownPolicy
+	ErrConflict       = api.ErrConflict
 	ErrUnavailable    = api.ErrUnavailable
 	ErrUnknownOutcome = api.ErrUnknownOutcome
 	ErrClosed         = api.ErrClosed
@@ -95,8 +96,8 @@ func (c *Client) Charge(ctx context.Context, req Request) (Result, error) {
 	return c.do(ctx, algo.Charge, &req)
 }
 
-// Refund gives a cost back. It is never sent twice: after ErrUnavailable it was
-// not applied, and after ErrUnknownOutcome it may have been.
+// Refund gives a cost back. Without an ID it is never sent twice: after
+// ErrUnavailable it was not applied, and after ErrUnknownOutcome it may have been.
 func (c *Client) Refund(ctx context.Context, req Request) (Result, error) {
 	return c.do(ctx, algo.Refund, &req)
 }

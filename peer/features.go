@@ -12,14 +12,27 @@ type Features uint64
 
 const firstAlgorithm = 32
 
+// The features that are neither an operation nor an algorithm.
+const (
+	featureIDs Features = 1 << (48 + iota)
+	featureThresholds
+	firstUnknownFeature
+)
+
 // Supported is this release's features.
-const Supported Features = 1<<algo.Ops - 1 | (1<<(algo.SlidingWindow+1)-1)<<firstAlgorithm
+const Supported Features = 1<<algo.Ops - 1 | (1<<(algo.SlidingWindow+1)-1)<<firstAlgorithm | (firstUnknownFeature - featureIDs)
 
 // Needs returns the features without which a holder would get the operation wrong.
 func (op *Op) Needs() Features {
 	needs := Features(1) << op.Call.Op
 	for i := 0; op.Call.Limits != nil && i < op.Call.Limits.Len(); i++ {
 		needs |= 1 << (firstAlgorithm + op.Call.Limits.At(i).Algorithm)
+	}
+	if op.ID != "" {
+		needs |= featureIDs
+	}
+	if op.Terms != nil && len(op.Terms.Thresholds) > 0 {
+		needs |= featureThresholds
 	}
 	return needs
 }

@@ -59,7 +59,7 @@ func (f *Frame) encode(m *pb.Frame) {
 		t, tm := &f.Transfers[i], grow(&m.Transfers)
 		tm.Partition, tm.Kind, tm.Slot, tm.Records = uint32(t.Partition), uint32(t.Kind), uint32(t.Slot), t.Records
 		tm.Count, tm.Holder, tm.Head, tm.Follows = t.Epoch.Count, uint64(t.Epoch.Holder), word(t.Version.Head), word(t.Follows)
-		tm.Give, tm.Line, tm.Resign = t.Give, t.Line, t.Resign
+		tm.Give, tm.Line, tm.Resign, tm.Sync = t.Give, t.Line, t.Resign, word(t.Sync)
 		tm.Incomplete, tm.Recovery, tm.LostAtCount = t.Loss.Incomplete, t.Loss.Recovery, t.Loss.Epoch
 		for _, s := range t.Version.Past {
 			tm.Past = append(tm.Past, word(s))
@@ -79,7 +79,7 @@ func (f *Frame) decode(m *pb.Frame, partitions int) error {
 			Kind: custody.Kind(tm.Kind), Slot: custody.Slot(tm.Slot), Epoch: epoch(tm.Count, tm.Holder),
 			Version: version.Vector{Head: stamp(tm.Head)}, Follows: stamp(tm.Follows),
 			Loss: custody.Loss{Incomplete: tm.Incomplete, Recovery: tm.Recovery, Epoch: tm.LostAtCount},
-			Give: tm.Give, Line: tm.Line, Resign: tm.Resign,
+			Give: tm.Give, Line: tm.Line, Resign: tm.Resign, Sync: stamp(tm.Sync),
 		}
 		for _, w := range tm.Past {
 			h.Version.Past = append(h.Version.Past, stamp(w))
@@ -112,8 +112,8 @@ func epoch(count, holder uint64) custody.Epoch {
 func encodeReceipts(receipts []custody.Receipt) *pb.Receipts {
 	m := new(pb.Receipts)
 	for i, r := range receipts {
-		if r.Verdict != custody.Accepted {
-			m.Receipts = append(m.Receipts, &pb.Receipt{Transfer: uint32(i), Verdict: uint32(r.Verdict), Count: r.Seen.Count, Holder: uint64(r.Seen.Holder)})
+		if r.Verdict != custody.Accepted || r.Synced {
+			m.Receipts = append(m.Receipts, &pb.Receipt{Transfer: uint32(i), Verdict: uint32(r.Verdict), Count: r.Seen.Count, Holder: uint64(r.Seen.Holder), Synced: r.Synced})
 		}
 	}
 	return m
@@ -126,7 +126,7 @@ func decodeReceipts(m *pb.Receipts, receipts []custody.Receipt) error {
 		if uint64(r.Transfer) >= uint64(len(receipts)) || r.Count > maxCount {
 			return errMalformed
 		}
-		receipts[r.Transfer] = custody.Receipt{Verdict: custody.Verdict(min(r.Verdict, uint32(custody.Later))), Seen: epoch(r.Count, r.Holder)}
+		receipts[r.Transfer] = custody.Receipt{Verdict: custody.Verdict(min(r.Verdict, uint32(custody.Later))), Seen: epoch(r.Count, r.Holder), Synced: r.Synced}
 	}
 	return nil
 }

@@ -4,11 +4,13 @@ package peer
 
 import (
 	"errors"
+	"math"
 	"slices"
 	"time"
 
 	"github.com/weir/weir/algo"
 	"github.com/weir/weir/api"
+	"github.com/weir/weir/internal/core/account"
 	"github.com/weir/weir/internal/core/custody"
 	"github.com/weir/weir/internal/core/store"
 	pb "github.com/weir/weir/proto/weir/peer/v2"
@@ -21,6 +23,17 @@ type Op struct {
 	Call        algo.Call
 	// Override, if set, is the whole operation.
 	Override *store.Override
+	// Assignment is what an assign stores. It has no limits.
+	Assignment account.Assignment
+	// Terms are the policy's, if it has any.
+	Terms *account.Terms
+	// ID, if set, has the operation applied once. Digest is that of its arguments.
+	ID     string
+	Digest uint64
+	// Undo has a refund take back the check with its ID, and forget that.
+	Undo bool
+	// TierGiven says that the request chose the tier, so that an assignment does not.
+	TierGiven bool
 	// Detail asks for the standing of each limit.
 	Detail bool
 	// FailClosed refuses an answer from a partition that has lost its usage.
@@ -46,6 +59,9 @@ const (
 	Full
 	// Unsupported means that it was not, since some member's release lacks it.
 	Unsupported
+	// Conflict means that it was not, since it contradicts an earlier one.
+	Conflict
+	statuses
 )
 
 // Answer is the outcome of an Op. Its figures are valid if Status is Done.
@@ -56,6 +72,12 @@ type Answer struct {
 	Degraded bool
 	// Blocked says that an override denied the check.
 	Blocked bool
+	// Repeated says that an earlier try with the operation's ID was applied, at At.
+	Repeated bool
+	// Limits are those that were applied, if the key's account made them other
+	// than the operation's. From another node, they come as numbers: see Resolve.
+	Limits  *algo.Limits
+	numbers []account.Numbers
 	// Of the Decision, only Standing and Binding leave the holder.
 	algo.Decision
 	At   int64
@@ -80,6 +102,7 @@ func grow[T any](list *[]*T) *T {
 type opsEncoder struct {
 	frame pb.Ops
 	index map[*algo.Limits]uint32
+	terms sentTerms
 }
 
 func (e *opsEncoder) encode(ops []Op) *pb.Ops {
@@ -87,6 +110,7 @@ func (e *opsEncoder) encode(ops []Op) *pb.Ops {
 	if e.index == nil {
 		e.index = make(map[*algo.Limits]uint32)
 	}
+	e.terms.begin(&e.frame)
 	for i := range ops {
 		op, m := &ops[i], grow(&e.frame.Ops)
 		m.Policy, m.Key = append(m.Policy, op.Policy...), append(m.Key, op.Key...)
@@ -95,6 +119,12 @@ func (e *opsEncoder) encode(ops []Op) *pb.Ops {
 			m.Override = &pb.Override{Allow: op.Override.Allow, Until: op.Override.Until}
 			continue
 		}
+		if op.Call.Op == algo.Assign {
+			m.Op, m.Assignment = uint32(algo.Assign), append(m.Assignment, op.Assignment...)
+			continue
+		}
+		m.Terms, m.TierGiven = e.terms.number(op.Terms, &e.frame), op.TierGiven
+		m.Id, m.Digest, m.Undo = append(m.Id, op.ID...), op.Digest, op.Undo
 		c := &op.Call
 		m.Op, m.Limits, m.Cost, m.At, m.Name, m.StartsOn = uint32(c.Op), e.define(c.Limits), c.Cost, c.At, c.Name, uint32(c.StartsOn)
 	}
@@ -113,8 +143,8 @@ func (e *opsEncoder) define(limits *algo.Limits) uint32 {
 }
 
 // decodeOp overwrites op, keeping its policy's name if that is the same.
-func decodeOp(op *Op, m *pb.Op, definitions []*algo.Limits) (ok bool) {
-	if len(m.Policy) > store.MaxPolicyBytes || len(m.Key) > api.MaxKeyBytes {
+func decodeOp(op *Op, m *pb.Op, definitions []*algo.Limits, terms receivedTerms) (ok bool) {
+	if len(m.Policy) > store.MaxPolicyBytes || len(m.Key) > api.MaxKeyBytes || len(m.Id) > math.MaxUint8 {
 		return false
 	}
 	if op.Policy != string(m.Policy) {
@@ -125,12 +155,18 @@ func decodeOp(op *Op, m *pb.Op, definitions []*algo.Limits) (ok bool) {
 		op.Override = &store.Override{Allow: m.Override.Allow, Until: m.Override.Until}
 		return true
 	}
+	if m.Op == uint32(algo.Assign) {
+		op.Call.Op, op.Assignment = algo.Assign, account.Assignment(m.Assignment)
+		return len(m.Assignment) <= account.MaxAssignmentBytes
+	}
 	if m.Op >= uint32(algo.Ops) || m.Op == uint32(algo.Override) || uint64(m.Limits) >= uint64(len(definitions)) || definitions[m.Limits] == nil || m.StartsOn > 31 ||
 		m.Cost < 0 || m.Cost > algo.MaxAmount || m.Cost == 0 && algo.Op(m.Op).Traits().Decides {
 		return false
 	}
 	op.Call = algo.Call{Op: algo.Op(m.Op), Limits: definitions[m.Limits], Cost: m.Cost, At: m.At, Name: m.Name, StartsOn: int(m.StartsOn)}
-	return true
+	op.TierGiven, op.ID, op.Digest, op.Undo = m.TierGiven, string(m.Id), m.Digest, m.Undo
+	op.Terms, ok = terms.get(m.Terms, op.Call.Limits)
+	return ok
 }
 
 func encodeAnswer(m *pb.Answer, id uint64, a *Answer) {
@@ -139,9 +175,13 @@ func encodeAnswer(m *pb.Answer, id uint64, a *Answer) {
 	m.Allowed, m.Never, m.Remaining = a.Allowed, a.Never, a.Remaining
 	m.ResetAfter, m.RetryAfter = int64(a.ResetAfter), int64(a.RetryAfter)
 	m.Count, m.Holder = a.Seen.Count, uint64(a.Seen.Holder)
+	m.Used, m.Repeated = a.Used, a.Repeated
+	for i := 0; a.Limits != nil && i < a.Limits.Len(); i++ {
+		m.Numbers = append(m.Numbers, a.Limits.At(i).Limit, a.Limits.At(i).Burst)
+	}
 	for _, s := range a.Each {
 		m.Each = append(m.Each, &pb.Standing{
-			Allowed: s.Allowed, Never: s.Never, Remaining: s.Remaining,
+			Allowed: s.Allowed, Never: s.Never, Remaining: s.Remaining, Used: s.Used,
 			ResetAfter: int64(s.ResetAfter), RetryAfter: int64(s.RetryAfter), MoreAfter: int64(s.MoreAfter),
 		})
 	}
@@ -149,14 +189,18 @@ func encodeAnswer(m *pb.Answer, id uint64, a *Answer) {
 
 func decodeAnswer(m *pb.Answer) Answer {
 	a := Answer{
-		Status: Status(min(m.Status, uint32(Unsupported))), At: m.At,
+		Status: Status(min(m.Status, uint32(statuses-1))), At: m.At,
 		Charged: m.Charged, Degraded: m.Degraded, Blocked: m.Blocked,
 		Seen: epoch(m.Count, m.Holder),
 	}
 	a.Standing, a.Binding = standing(m.Allowed, m.Never, m.Remaining, m.ResetAfter, m.RetryAfter), int(min(m.Binding, algo.MaxLimits))
+	a.Used, a.Repeated = m.Used, m.Repeated
+	for n := m.Numbers; len(n) >= 2; n = n[2:] {
+		a.numbers = append(a.numbers, account.Numbers{Limit: n[0], Burst: n[1]})
+	}
 	for _, s := range m.Each {
 		each := standing(s.Allowed, s.Never, s.Remaining, s.ResetAfter, s.RetryAfter)
-		each.MoreAfter = time.Duration(s.MoreAfter)
+		each.Used, each.MoreAfter = s.Used, time.Duration(s.MoreAfter)
 		a.Each = append(a.Each, each)
 	}
 	return a
@@ -171,9 +215,16 @@ func standing(allowed, never bool, remaining, resetAfter, retryAfter int64) algo
 
 // Fits reports whether an answer from another node can be read as one to op.
 func (a *Answer) Fits(op *Op) bool {
-	if a.Status != Done || op.Override != nil {
+	if a.Status != Done || op.Call.Limits == nil {
 		return a.Seen.Count <= maxCount
 	}
 	n := op.Call.Limits.Len()
 	return a.Binding < n && (len(a.Each) == n || len(a.Each) == 0 && !op.Detail)
+}
+
+// Resolve sets the Limits of an answer from another node that fits op.
+func (a *Answer) Resolve(op *Op, variants *account.Variants) {
+	if a.numbers != nil && op.Call.Limits != nil {
+		a.Limits, a.numbers = variants.With(op.Call.Limits, a.numbers), nil
+	}
 }

@@ -156,6 +156,7 @@ func release(m *pb.Frame) {
 type serverWire struct {
 	stream      pb.Peer_ForwardServer
 	definitions *store.Definitions
+	terms       receivedTerms
 	ops         pb.Ops
 	op          Op
 	answers     pb.Answers
@@ -172,8 +173,9 @@ func (w *serverWire) Recv(each func(*Op)) error {
 	for i, encoded := range w.ops.Definitions {
 		definitions[i], _ = w.definitions.Get(string(encoded)) // nil if it fails
 	}
+	w.terms.add(&w.ops, w.definitions)
 	for _, m := range w.ops.Ops {
-		if decodeOp(&w.op, m, definitions) {
+		if decodeOp(&w.op, m, definitions, w.terms) {
 			each(&w.op)
 		} else {
 			each(nil)

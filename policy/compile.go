@@ -16,6 +16,7 @@ import (
 	"github.com/weir/weir/api"
 	"github.com/weir/weir/internal/config/suggest"
 	"github.com/weir/weir/internal/config/yamlfile"
+	"github.com/weir/weir/internal/core/account"
 	"github.com/weir/weir/internal/core/address"
 	"github.com/weir/weir/internal/front/route"
 )
@@ -82,11 +83,15 @@ func compilePolicy(name string, index int, policy Policy) (*compiled, *fault) {
 	}
 	p := &compiled{
 		base:      Rule{Policy: name, Index: index, Limits: limits, Shadow: policy.Shadow, OnFailure: policy.OnFailure},
+		written:   slices.Clone(policy.Limits),
 		tiers:     make(map[string]*Rule, len(policy.Tiers)),
 		tierNames: sortedNames(policy.Tiers),
 	}
+	if len(policy.Tiers) > 0 {
+		p.base.Terms = &account.Terms{Tiers: map[string]*algo.Limits{"": limits}}
+	}
 	for _, tier := range p.tierNames {
-		if f := p.addTier(tier, policy.Tiers[tier], policy.Limits); f != nil {
+		if f := p.addTier(tier, policy.Tiers[tier]); f != nil {
 			return nil, f.in("tiers", tier)
 		}
 	}
@@ -109,35 +114,42 @@ func checkName(name string) *fault {
 	return nil
 }
 
-// addTier starts from the limits as they were written, so that a burst that
-// was left out follows the tier's limit.
-func (p *compiled) addTier(name string, tier Tier, written []Limit) *fault {
+func (p *compiled) addTier(name string, tier Tier) *fault {
 	if f := checkName(name); f != nil {
 		return f
 	}
-	limits, names := slices.Clone(written), make([]string, len(written))
+	limits, f := p.vary(tier)
+	if f != nil {
+		return f
+	}
+	rule := p.base
+	rule.Tier, rule.Limits = name, limits
+	p.tiers[name], p.base.Terms.Tiers[name] = &rule, limits
+	return nil
+}
+
+// vary returns the policy's limits with other numbers. It starts from the limits
+// as they were written, so that a burst that was left out follows the new limit.
+func (p *compiled) vary(tier Tier) (*algo.Limits, *fault) {
+	limits, names := slices.Clone(p.written), make([]string, len(p.written))
 	for i := range names {
 		names[i] = p.base.Limits.At(i).Name
 	}
 	for _, limit := range sortedNames(tier) {
 		i := slices.Index(names, limit)
 		if i < 0 {
-			return faultf("the policy has no limit of this name; %s", suggest.Remedy(limit, names)).in(limit)
+			return nil, faultf("the policy has no limit of this name; %s", suggest.Remedy(limit, names)).in(limit)
 		}
 		var f *fault
 		if limits[i], f = tier[limit].apply(limits[i]); f != nil {
-			return f.in(limit)
+			return nil, f.in(limit)
 		}
 	}
-	rule := p.base
-	rule.Tier = name
-	var err error
-	rule.Limits, err = p.base.Limits.Variant(limits)
+	varied, err := p.base.Limits.Variant(limits)
 	if bad, ok := errors.AsType[*algo.LimitError](err); ok {
-		return faultf("%s", bad.Problem).in(names[bad.Index], bad.Field)
+		return nil, faultf("%s", bad.Problem).in(names[bad.Index], bad.Field)
 	}
-	p.tiers[name] = &rule
-	return nil
+	return varied, nil
 }
 
 func (p *compiled) addKey(key, tier string) *fault {

@@ -9,6 +9,7 @@ import (
 	"github.com/weir/weir/algo"
 	"github.com/weir/weir/api"
 	"github.com/weir/weir/internal/config/suggest"
+	"github.com/weir/weir/internal/core/account"
 	"github.com/weir/weir/internal/core/address"
 	"github.com/weir/weir/internal/front/route"
 )
@@ -31,11 +32,15 @@ type Rule struct {
 	Limits    *algo.Limits
 	Shadow    bool
 	OnFailure Failure
+	// Terms is what a key's holder needs to know of the policy, for Weir's own use.
+	Terms *account.Terms
 }
 
 // compiled is one policy.
 type compiled struct {
-	base      Rule
+	base Rule
+	// written is the limits as they were given, which tiers start from.
+	written   []Limit
 	tiers     map[string]*Rule
 	tierNames []string
 	keys      map[string]*Rule
@@ -69,6 +74,22 @@ func (s *Set) Resolve(policy, tier, key string) (*Rule, error) {
 		return rule, nil
 	}
 	return nil, fmt.Errorf("%w: tier: %s", api.ErrInvalid, p.unknownTier(tier))
+}
+
+// CheckAssignment returns an error unless the set has the policy and the tier,
+// and the numbers suit their limits. It wraps what Resolve's do.
+func (s *Set) CheckAssignment(a *api.Assignment) error {
+	if _, err := s.Resolve(a.Policy, a.Tier, a.Key); err != nil || len(a.Limits) == 0 {
+		return err
+	}
+	own := make(Tier, len(a.Limits))
+	for name, n := range a.Limits {
+		own[name] = Numbers(n)
+	}
+	if _, f := s.policies[a.Policy].vary(own); f != nil {
+		return fmt.Errorf("%w: %w", api.ErrInvalid, f.in("limits").error())
+	}
+	return nil
 }
 
 func (p *compiled) ruleOf(key string) *Rule {

@@ -17,6 +17,8 @@
 //     states the same stamp.
 //   - An answer that waits for the backup stands only once the backup has its
 //     write, or the holder has given that backup up.
+//   - One that waits for the disks stands only once its write is on the holder's
+//     and the backup's, unless no member can be the backup.
 //   - A replica is replaced only by one that covers it. It is dropped only when
 //     the holder has all of it on disk, and on its backup if it can have one.
 //

@@ -47,6 +47,7 @@ type Partition struct {
 	// has acknowledged acked, and changes can follow on.
 	sent, acked version.Vector
 	backed      bool
+	backupDisk  backupDisk
 	// alone says that no member can be the backup, so that what is on this node's
 	// disk is as safe as it can be.
 	alone bool
@@ -173,6 +174,7 @@ func (p *Partition) learn(e Epoch, fx *Effects) {
 // Those that wait for a transfer which is out get theirs from its receipt.
 func (p *Partition) stopReplicating(queued Fate, fx *Effects) {
 	p.backup, p.backed, p.queued, p.sent, p.acked = 0, false, false, version.Vector{}, version.Vector{}
+	p.backupDisk = backupDisk{}
 	fx.Unbacked, fx.Queued = true, queued
 }
 
@@ -195,7 +197,7 @@ func (p *Partition) claim(v *View, fx *Effects) {
 // setBackup begins an epoch, which makes the old backup's replica a leftover.
 func (p *Partition) setBackup(to ID) {
 	p.seen = p.seen.next(p.self)
-	p.epoch, p.backup, p.backed = p.seen, to, false
+	p.epoch, p.backup, p.backed, p.backupDisk = p.seen, to, false, backupDisk{}
 }
 
 // dropBackup goes on alone. The backup may take over out of sight, so what is

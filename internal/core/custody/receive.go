@@ -15,7 +15,7 @@ func (p *Partition) Receive(from ID, h Header, room Room) (_ Receipt, fx Effects
 		p.learn(h.Epoch, &fx)
 		verdict = p.admit(h, room, &fx)
 	}
-	return Receipt{verdict, p.seen}, p.done(fx)
+	return Receipt{Verdict: verdict, Seen: p.seen}, p.done(fx)
 }
 
 // admit decides whether to apply a holder's transfer.
@@ -43,7 +43,7 @@ func (p *Partition) admit(h Header, room Room, fx *Effects) Verdict {
 // or, if not ok, only some of them. It takes custody if that is given.
 func (p *Partition) Applied(h Header, ok bool, v *View) (_ Receipt, fx Effects) {
 	if !ok {
-		return Receipt{Resend, p.seen}, fx
+		return Receipt{Verdict: Resend, Seen: p.seen}, fx
 	}
 	r := &p.replicas[Main]
 	if h.Kind == Changes {
@@ -63,14 +63,16 @@ func (p *Partition) Applied(h Header, ok bool, v *View) (_ Receipt, fx Effects) 
 	// A giver that this node does not hear may be being taken over.
 	giver := h.Epoch.Holder
 	if !h.Give || !v.Hears(giver) || v.phase == Leaving || p.stopped {
-		return Receipt{}, fx
+		asked := h.Sync != version.Stamp{}
+		fx.Flush = asked && !p.onDisk(h.Sync)
+		return Receipt{Synced: asked && !fx.Flush}, fx
 	}
 	// The giver has this very state, so it is the backup without another copy.
 	p.setBackup(giver)
 	p.role, p.backed, p.sent, p.acked, p.resigning, r.line = Holding, true, r.version, r.version, false, h.Line
 	p.step, p.stepDue, p.alone = step{}, false, false
 	fx.Backed, fx.Head = true, r.version.Head
-	return Receipt{Taken, p.seen}, p.done(fx)
+	return Receipt{Verdict: Taken, Seen: p.seen}, p.done(fx)
 }
 
 // judge answers an offer.

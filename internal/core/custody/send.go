@@ -33,6 +33,8 @@ type Header struct {
 	Line uint32
 	// Resign, in an Offer, says that the backup asks to be given up.
 	Resign bool
+	// Sync, in Changes or Whole, asks the backup to have that write on its disk.
+	Sync version.Stamp
 }
 
 // Verdict is the answer to a transfer.
@@ -62,14 +64,16 @@ const (
 type Receipt struct {
 	Verdict Verdict
 	Seen    Epoch
+	// Synced says that the transfer's Sync is on the receiver's disk.
+	Synced bool
 }
 
 // flight is what the sender remembers of a transfer.
 type flight struct {
-	to   ID
-	kind Kind
-	slot Slot
-	head version.Stamp
+	to         ID
+	kind       Kind
+	slot       Slot
+	head, sync version.Stamp
 	// deposed says that the sender has stepped down since.
 	deposed bool
 }
@@ -105,13 +109,13 @@ func (p *Partition) Next(to ID, priority Priority) (h Header, ok bool) {
 	default:
 		return h, false
 	}
-	p.out = flight{to: to, kind: h.Kind, slot: h.Slot, head: h.Version.Head}
+	p.out = flight{to: to, kind: h.Kind, slot: h.Slot, head: h.Version.Head, sync: h.Sync}
 	return h, true
 }
 
 func (p *Partition) replicate() Header {
 	h, last := p.header(Main), p.sent
-	p.sent, p.queued = h.Version, false
+	p.sent, p.queued, h.Sync = h.Version, false, p.backupDisk.asked.Head
 	if h.Give = p.role == Giving; h.Give {
 		h.Line = p.replicas[Main].line
 	}
@@ -165,6 +169,9 @@ func (p *Partition) replicated(out flight, r Receipt, fx *Effects) {
 		fx.Sent, fx.Acknowledged, fx.Head = Stand, true, out.head
 		fx.Replan = !p.backed || p.role == Giving
 		p.role, p.backed, p.acked = Holding, true, p.sent
+		if r.Synced {
+			p.backupDisk.confirm(out.sync)
+		}
 	case r.Verdict == Refused:
 		fx.Sent = Stand
 		p.dropBackup(fx)

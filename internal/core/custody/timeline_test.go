@@ -143,9 +143,9 @@ func TestAFullNodeResignsJustEnoughBackups(t *testing.T) {
 		}
 		// It keeps the replica until the holder has given it up, and can do without it.
 		later := Epoch{claimStep + 2, other}
-		kept := p.Receipt(Receipt{Later, later})
+		kept := p.Receipt(Receipt{Verdict: Later, Seen: later})
 		p.Next(other, Bulk)
-		if dropped := p.Receipt(Receipt{Covered, later}); kept.Clear[Main] || !dropped.Clear[Main] {
+		if dropped := p.Receipt(Receipt{Verdict: Covered, Seen: later}); kept.Clear[Main] || !dropped.Clear[Main] {
 			t.Errorf("partition %d had the effects %+v and %+v", i, kept, dropped)
 		}
 	}

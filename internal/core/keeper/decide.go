@@ -1,12 +1,9 @@
 package keeper
 
 import (
-	"time"
-
 	"github.com/weir/weir/algo"
 	"github.com/weir/weir/internal/core/custody"
 	"github.com/weir/weir/internal/core/store"
-	"github.com/weir/weir/internal/core/version"
 	"github.com/weir/weir/peer"
 )
 
@@ -29,8 +26,11 @@ func (k *Keeper) decide(p *partition, op *peer.Op, answer *peer.Answer) (backed 
 		answer.Status = peer.Unreachable
 	default:
 		answer.Degraded = access != custody.Exact
-		if changed, wait := k.apply(&p.table, op, now, p.custody.Stamp(custody.Main), answer); changed {
-			backed = k.wrote(p, wait)
+		t := turn{keeper: k, partition: p, table: &p.table, now: now, stamp: p.custody.Stamp(custody.Main)}
+		if t.apply(op, answer); t.wrote && op.Call.Op.Traits().AwaitsDisks {
+			backed = k.wroteDurably(p, t.stamp)
+		} else if t.wrote {
+			backed = k.wrote(p, t.wait)
 		}
 		if op.Override != nil && Spreads(op.Key) {
 			p.rangesKnown = false
@@ -51,8 +51,9 @@ func (k *Keeper) Local(op *peer.Op, answer *peer.Answer) {
 	now := k.clock.now()
 	if !k.rulesOn(p, op, now, answer) {
 		*answer = peer.Answer{}
-		p.with(custody.Fallback, func(t *store.Table) {
-			if changed, _ := k.apply(t, op, now, p.custody.Stamp(custody.Fallback), answer); changed {
+		p.with(custody.Fallback, func(fallback *store.Table) {
+			t := turn{keeper: k, partition: p, table: fallback, now: now, stamp: p.custody.Stamp(custody.Fallback)}
+			if t.apply(op, answer); t.wrote {
 				p.custody.Wrote(custody.Fallback, false)
 				k.planner.due.raise()
 			}
@@ -82,39 +83,20 @@ func (k *Keeper) rulesOn(p *partition, op *peer.Op, now algo.Time, answer *peer.
 	if !op.Call.Op.Traits().Decides {
 		return false
 	}
-	peek := *op
+	peek, t := *op, turn{keeper: k, partition: p, table: &p.table, now: now}
 	peek.Call.Op, *answer = algo.Peek, peer.Answer{}
-	k.apply(&p.table, &peek, now, version.Stamp{}, answer)
+	t.apply(&peek, answer)
 	_, overridden := k.override(&p.table, store.NewKey(op.Policy, op.Key), op, now)
-	return overridden || !answer.Allowed
+	// A check that the fallback has counted was allowed, whatever is left now.
+	counted := false
+	if op.ID != "" {
+		p.with(custody.Fallback, func(f *store.Table) { _, counted = f.Recall(&t.key, algo.Check, op.ID, now.Wall) })
+	}
+	return !counted && (overridden || !answer.Allowed || answer.Repeated)
 }
 
 // Now returns the wall time, as answers give it.
 func (k *Keeper) Now() int64 { return k.clock.now().Wall }
-
-// apply runs an operation on a locked table.
-func (k *Keeper) apply(table *store.Table, op *peer.Op, now algo.Time, stamp version.Stamp, answer *peer.Answer) (changed, wait bool) {
-	key := store.NewKey(op.Policy, op.Key)
-	answer.At = now.Wall
-	if op.Override != nil {
-		blindLift := answer.Degraded && op.Override.Until <= now.Wall
-		if !table.SetOverride(key, *op.Override, now.Wall, stamp) || blindLift && !table.LiftUnseen(key, now.Wall, stamp) {
-			answer.Status = peer.Full
-		}
-		return answer.Status == peer.Done, true
-	}
-	if op.Detail {
-		answer.Each = make([]algo.Standing, op.Call.Limits.Len())
-	}
-	if o, ok := k.override(table, key, op, now); ok && op.Call.Op.Traits().Decides {
-		overridden(table, key, op.Call, o, now, answer)
-		return false, false
-	}
-	outcome := table.Apply(&answer.Decision, key, &op.Call, now, answer.Each, stamp)
-	answer.Charged = op.Call.Op == algo.Check && answer.Allowed
-	answer.Degraded = answer.Degraded || outcome.Doubtful
-	return answer.Changed, outcome.Wait
-}
 
 // override returns a key's own, or else that of the narrowest range that has it.
 func (k *Keeper) override(table *store.Table, key *store.Key, op *peer.Op, now algo.Time) (store.Override, bool) {
@@ -122,19 +104,4 @@ func (k *Keeper) override(table *store.Table, key *store.Key, op *peer.Op, now a
 		return o, true
 	}
 	return k.ranges.Load().cover(op.Policy, op.Key, now.Wall)
-}
-
-// overridden answers a check as an override dictates, with the key's figures
-// as they stand.
-func overridden(table *store.Table, key *store.Key, call algo.Call, o store.Override, now algo.Time, answer *peer.Answer) {
-	call.Op = algo.Peek
-	table.Apply(&answer.Decision, key, &call, now, answer.Each, version.Stamp{})
-	if o.Allow {
-		answer.Allowed, answer.Never, answer.RetryAfter = true, false, 0
-		return
-	}
-	answer.Allowed, answer.Blocked, answer.Remaining = false, true, 0
-	if !answer.Never {
-		answer.RetryAfter = max(answer.RetryAfter, time.Duration(o.Until-now.Wall))
-	}
 }

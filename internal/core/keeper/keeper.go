@@ -19,6 +19,7 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/weir/weir/cluster"
+	"github.com/weir/weir/internal/core/account"
 	"github.com/weir/weir/internal/core/custody"
 	"github.com/weir/weir/internal/core/membership"
 	"github.com/weir/weir/internal/core/store"
@@ -39,6 +40,7 @@ type Keeper struct {
 	clock       *clock
 	store       *store.Store
 	definitions *store.Definitions
+	variants    account.Variants
 	partitions  []partition
 	roster      *membership.Roster
 
@@ -52,6 +54,9 @@ type Keeper struct {
 	memory  memory
 	pause   membership.PauseWatch
 	counts  counters
+	// durable has the partitions with answers that wait for the disks.
+	durable    partitionSet
+	durableDue signal
 
 	world    atomic.Pointer[world]
 	outboxes atomic.Pointer[map[custody.ID]*outbox]
@@ -103,6 +108,7 @@ func Start(cfg Config, answer Answerer) (_ *Keeper, err error) {
 	k.workers.Go(k.runTicks)
 	k.workers.Go(k.runSweeps)
 	k.workers.Go(k.runSaver)
+	k.workers.Go(k.runDurable)
 	return k, nil
 }
 
@@ -116,6 +122,8 @@ func newKeeper(cfg Config, answer Answerer) *Keeper {
 		partitions: make([]partition, cfg.Partitions),
 		planner:    planner{due: newSignal(), callTicks: callTicks, ranges: make(peer.Ranges)},
 		saver:      saver{due: newSignal()},
+		durable:    newPartitionSet(cfg.Partitions),
+		durableDue: newSignal(),
 		ready:      make(chan struct{}),
 		refused:    make(chan error, 1),
 	}

@@ -36,7 +36,7 @@ func (k *Keeper) updateOutboxes(links map[custody.ID]*peer.Link) map[custody.ID]
 		ctx, stop := context.WithCancel(k.life)
 		o := &outbox{link: link, stop: stop, lazy: newSignal(), urgent: newSignal()}
 		for i := range o.due {
-			o.due[i].words = make([]atomic.Uint64, (len(k.partitions)+63)/64)
+			o.due[i] = newPartitionSet(len(k.partitions))
 		}
 		outboxes[id] = o
 		k.workers.Go(func() { (&replicator{keeper: k, to: id, outbox: o}).run(ctx) })
@@ -59,6 +59,10 @@ func (o *outbox) wake(index int, priority custody.Priority) {
 type partitionSet struct {
 	words  []atomic.Uint64
 	cursor int // where the last taking stopped, so that none starves
+}
+
+func newPartitionSet(partitions int) partitionSet {
+	return partitionSet{words: make([]atomic.Uint64, (partitions+63)/64)}
 }
 
 // add reports whether the partition was not in the set.

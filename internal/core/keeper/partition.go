@@ -17,6 +17,7 @@ type partition struct {
 	// queued is for the answers that wait for the next transfer to the backup, and
 	// sent for those that wait for the one that is out. Either may be nil.
 	queued, sent *arrival
+	durable      []durableWrite
 	index        int
 	// ranges are the table's overrides on ranges, while rangesKnown is set.
 	ranges      []peer.Range

@@ -7,6 +7,7 @@ import (
 
 	"github.com/weir/weir/api"
 	"github.com/weir/weir/internal/core/custody"
+	"github.com/weir/weir/internal/core/request"
 	"github.com/weir/weir/internal/rpc/stream"
 	"github.com/weir/weir/peer"
 )
@@ -158,6 +159,7 @@ func (t *Task) awaitHolder(ctx context.Context) error {
 	switch {
 	case err == nil && answer.Fits(&t.Op):
 		t.Answer = answer
+		t.Answer.Resolve(&t.Op, &t.keeper.variants)
 	case errors.Is(err, stream.ErrUnsent):
 	case ctx.Err() != nil:
 		return ctx.Err()
@@ -179,11 +181,11 @@ func (t *Task) awaitHolder(ctx context.Context) error {
 }
 
 // again decides whether to try once more. What may count twice is a check or a
-// charge, which errs on the safe side; never a refund or a reset.
+// charge with no id, which errs on the safe side; never a refund or a reset.
 func (t *Task) again() bool {
 	k, status := t.keeper, t.Answer.Status
 	t.unsure = t.unsure || status == peer.Unknown
-	if status == peer.Done || status == peer.Full || status == peer.Unsupported {
+	if status != peer.Moved && status != peer.Unreachable && status != peer.Unknown {
 		return false
 	}
 	if t.misrouted && status == peer.Moved {
@@ -195,7 +197,7 @@ func (t *Task) again() bool {
 	if !closed(k.ready) && !k.leaving.Load() {
 		t.deadline = k.deadline()
 	}
-	once := !t.Op.Call.Op.Traits().Resendable
+	once := !request.Resendable(t.Op.Call.Op, t.Op.ID)
 	if status != peer.Unreachable && k.ticks.Load() < t.deadline && (!t.unsure || !once) {
 		return true
 	}

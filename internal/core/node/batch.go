@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strconv"
 	"sync"
 
 	"github.com/weir/weir/algo"
@@ -32,6 +33,7 @@ func (n *Node) Batch(ctx context.Context, reqs []api.Request, atomic bool) ([]ap
 			return nil, request.InBatch(i, err)
 		}
 	}
+	numberIDs(jobs)
 	if jobs[0].counts.Due() {
 		timer := jobs[0].counts.Start()
 		defer timer.Stop()
@@ -55,6 +57,25 @@ func (n *Node) Batch(ctx context.Context, reqs []api.Request, atomic bool) ([]ap
 	*spare = jobs[:0]
 	spareJobs.Put(spare)
 	return results, nil
+}
+
+// numberIDs tells apart the checks of a batch that share an id and a key, so that
+// the second is not taken for a repeat of the first.
+func numberIDs(jobs []job) {
+	var seen map[[3]string]int
+	for i := range jobs {
+		op := &jobs[i].Op
+		if op.ID == "" {
+			continue
+		}
+		if seen == nil {
+			seen = make(map[[3]string]int)
+		}
+		name := [3]string{op.Policy, op.Key, op.ID}
+		if seen[name]++; seen[name] > 1 {
+			op.ID += "\x00" + strconv.Itoa(seen[name])
+		}
+	}
 }
 
 func (n *Node) runAll(ctx context.Context, jobs []job) error {
@@ -96,7 +117,7 @@ func (n *Node) runAtomic(ctx context.Context, jobs []job) error {
 	b.Checks = make([]request.Check, len(jobs))
 	for i := range jobs {
 		j := &jobs[i]
-		b.Checks[i] = request.Check{Policy: j.Op.Policy, Key: j.Op.Key, Shadow: j.rule.Shadow, Call: &j.Op.Call, Outcome: &j.Answer.Standing}
+		b.Checks[i] = request.Check{Policy: j.Op.Policy, Key: j.Op.Key, HasID: j.Op.ID != "", Shadow: j.rule.Shadow, Call: &j.Op.Call, Outcome: &j.Answer.Standing}
 		b.detail = b.detail || j.Op.Detail
 	}
 	err := b.Atomic(ctx, b)
@@ -129,12 +150,12 @@ func (b *atomicBatch) Undo(ctx context.Context, checks []int) {
 	var charged []*job
 	for _, i := range checks {
 		j := &b.jobs[i]
-		if !j.Answer.Charged {
+		if !j.Answer.Charged && (!j.Answer.Repeated || j.Op.Call.Op != algo.Check) {
 			continue
 		}
 		refund := job{Task: keeper.Task{Op: j.Op}, rule: j.rule, counts: j.counts}
 		refund.Op.Call.Op, refund.Op.Call.At, refund.Op.FailClosed = algo.Refund, j.Answer.At, false
-		if j.local {
+		if refund.Op.Undo = j.Op.ID != ""; j.local {
 			n.keeper.Local(&refund.Op, &j.Answer)
 		} else {
 			refunds, charged = append(refunds, refund), append(charged, j)

@@ -7,6 +7,7 @@ import (
 	"github.com/weir/weir/algo"
 	"github.com/weir/weir/api"
 	"github.com/weir/weir/internal/app/observe"
+	"github.com/weir/weir/internal/core/account"
 	"github.com/weir/weir/internal/core/keeper"
 	"github.com/weir/weir/internal/core/request"
 	"github.com/weir/weir/peer"
@@ -17,7 +18,8 @@ var (
 	errUnavailable = fmt.Errorf("%w: the key's holder is out of reach, and nothing was changed; try again", api.ErrUnavailable)
 	errUnknown     = fmt.Errorf("%w: the key's holder went away before it answered; peek before trying again", api.ErrUnknownOutcome)
 	errUnsupported = fmt.Errorf("%w: a member of the cluster runs an older release that cannot do this, and nothing was changed; finish the upgrade first", api.ErrUnavailable)
-	errFull        = fmt.Errorf("%w: overrides fill their share of the memory budget; lift some, or raise the budget", api.ErrInvalid)
+	errFull        = fmt.Errorf("%w: overrides, assignments or grants fill their share of the memory budget, or the key has %d grants; remove some, or raise --memory", api.ErrInvalid, account.MaxGrants)
+	errConflict    = fmt.Errorf("%w: id: it was used for this key with other arguments, and nothing was changed; give each operation its own id", api.ErrConflict)
 )
 
 // Check decides, and charges if allowed.
@@ -131,13 +133,15 @@ func (p *Pending) conclude(res *api.Result) error {
 
 func (n *Node) fail(rule *policy.Rule, op *peer.Op, answer *peer.Answer) error {
 	switch status, fallback := answer.Status, op.Call.Op.Traits().OnFailure; {
-	case fallback == algo.Fail || status == peer.Unsupported:
+	case fallback == algo.Fail || status == peer.Unsupported || status == peer.Conflict:
 		return failure(status)
 	case n.closed.Load():
 		return api.ErrClosed
 	case rule.OnFailure == policy.Local || fallback == algo.CountLocally:
 		n.keeper.Local(op, answer)
+		return failure(answer.Status)
 	case n.keeper.Overridden(op, answer):
+		return failure(answer.Status)
 	default:
 		*answer = peer.Answer{Status: status, Degraded: true, At: n.keeper.Now()}
 		if rule.OnFailure == policy.Allow {
@@ -157,6 +161,8 @@ func failure(status peer.Status) error {
 		return errFull
 	case peer.Unsupported:
 		return errUnsupported
+	case peer.Conflict:
+		return errConflict
 	}
 	return errUnavailable
 }

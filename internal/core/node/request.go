@@ -31,6 +31,10 @@ func (n *Node) prepare(kind algo.Op, req *api.Request, j *job) error {
 	}
 	op := &j.Op
 	op.Policy, op.Key, op.Detail = req.Policy, req.Key, req.Detail
+	op.Terms, op.TierGiven = rule.Terms, req.Tier != ""
+	if op.ID = req.ID; op.ID != "" {
+		op.Digest = request.Digest(req, rule.Limits)
+	}
 	call := &op.Call
 	call.Op, call.Limits, call.Cost, call.StartsOn = kind, rule.Limits, req.Cost, req.StartsOn
 	if kind.Traits().Decides {
@@ -42,6 +46,9 @@ func (n *Node) prepare(kind algo.Op, req *api.Request, j *job) error {
 	}
 	if !req.At.IsZero() {
 		call.At = req.At.UnixNano()
+	}
+	if kind == algo.Grant {
+		return prepareGrant(req, op)
 	}
 	if call.Name = req.Name; req.Name != "" {
 		return checkLimitName(rule.Limits, req.Name)

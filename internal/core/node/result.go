@@ -1,8 +1,10 @@
 package node
 
 import (
+	"cmp"
 	"time"
 
+	"github.com/weir/weir/algo"
 	"github.com/weir/weir/api"
 	"github.com/weir/weir/peer"
 	"github.com/weir/weir/policy"
@@ -10,16 +12,18 @@ import (
 
 // describe fills in a zero result from an answer.
 func describe(rule *policy.Rule, op *peer.Op, answer *peer.Answer, res *api.Result) {
-	binding := rule.Limits.At(answer.Binding)
+	limits := cmp.Or(answer.Limits, rule.Limits)
+	binding := limits.At(answer.Binding)
 	res.Allowed, res.Degraded, res.Name, res.Limit = answer.Allowed, answer.Degraded, binding.Name, binding.Capacity()
 	res.Remaining, res.ResetAfter, res.RetryAfter = answer.Remaining, answer.ResetAfter, answer.RetryAfter
+	res.Used, res.Repeated = answer.Used, answer.Repeated
 	res.At = time.Unix(0, answer.At)
 	if !answer.Allowed {
 		res.Reason = reason(answer)
 		res.Allowed, res.WouldDeny = rule.Shadow, rule.Shadow
 	}
 	if op.Detail {
-		res.Limits = detail(rule, answer)
+		res.Limits = detail(limits, answer)
 	}
 }
 
@@ -35,15 +39,15 @@ func reason(answer *peer.Answer) api.Reason {
 	return api.OverLimit
 }
 
-func detail(rule *policy.Rule, answer *peer.Answer) []api.LimitResult {
-	limits := make([]api.LimitResult, rule.Limits.Len())
+func detail(applied *algo.Limits, answer *peer.Answer) []api.LimitResult {
+	limits := make([]api.LimitResult, applied.Len())
 	for i := range limits {
-		l, r := rule.Limits.At(i), &limits[i]
+		l, r := applied.At(i), &limits[i]
 		r.Definition, r.Limit = *l, l.Capacity()
 		if answer.Status == peer.Done {
 			s := &answer.Each[i]
 			r.Allowed, r.Remaining, r.ResetAfter, r.RetryAfter = s.Allowed, s.Remaining, s.ResetAfter, s.RetryAfter
-			r.MoreAfter = s.MoreAfter
+			r.Used, r.MoreAfter = s.Used, s.MoreAfter
 		} else if answer.Allowed {
 			r.Allowed, r.Remaining = true, r.Limit
 		}

@@ -13,6 +13,8 @@ const scarce = 1024
 // Check is one check of an atomic batch.
 type Check struct {
 	Policy, Key string
+	// HasID says that it is remembered by itself, and so is never part of a sum.
+	HasID bool
 	// Shadow says that its denial does not deny the batch.
 	Shadow bool
 	// Call is a check or a peek. Atomic changes it between runs.
@@ -87,7 +89,9 @@ func (b *Batch) sum() []int {
 		c := &b.Checks[i]
 		u := usage{c.Policy, c.Key, c.Call.Limits, c.Call.Op}
 		// A sum past the largest cost stays apart, and is denied in its turn.
-		if first, ok := b.seen[u]; ok && b.Checks[first].Call.Cost+c.Call.Cost <= algo.MaxAmount {
+		if c.HasID {
+			c.Sum, b.sums = i, append(b.sums, i)
+		} else if first, ok := b.seen[u]; ok && b.Checks[first].Call.Cost+c.Call.Cost <= algo.MaxAmount {
 			b.Checks[first].Call.Cost += c.Call.Cost
 			c.Sum = first
 		} else {

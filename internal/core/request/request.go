@@ -24,6 +24,8 @@ var fieldNames = map[algo.Fields]string{
 	algo.FieldAt:       "at",
 	algo.FieldName:     "name",
 	algo.FieldPeek:     "peek",
+	algo.FieldID:       "id",
+	algo.FieldAmount:   "amount",
 }
 
 // given returns the optional fields that req sets.
@@ -34,7 +36,9 @@ func given(req *api.Request) algo.Fields {
 		when(req.StartsOn != 0, algo.FieldStartsOn) |
 		when(!req.At.IsZero(), algo.FieldAt) |
 		when(req.Name != "", algo.FieldName) |
-		when(req.Peek, algo.FieldPeek)
+		when(req.Peek, algo.FieldPeek) |
+		when(req.ID != "", algo.FieldID) |
+		when(req.Amount != 0, algo.FieldAmount)
 }
 
 func when(set bool, field algo.Fields) algo.Fields {
@@ -63,6 +67,10 @@ func Validate(op algo.Op, req *api.Request) error {
 		return Invalid("cost", "%d is out of range; give 0 to %d", req.Cost, int64(algo.MaxAmount))
 	case req.StartsOn < 0 || req.StartsOn > 31:
 		return Invalid("starts_on", "%d is no day of a month; give 1 to 31", req.StartsOn)
+	case len(req.ID) > api.MaxIDBytes:
+		return Invalid("id", "it has %d bytes; give 1 to %d", len(req.ID), api.MaxIDBytes)
+	case op.Traits().Needs&algo.FieldAmount != 0 && (req.Amount < 1 || req.Amount > algo.MaxAmount):
+		return Invalid("amount", "is missing or out of range; give 1 to %d", int64(algo.MaxAmount))
 	case !req.At.IsZero():
 		return ValidateTime("at", req.At)
 	}
@@ -121,7 +129,7 @@ func ValidByName(req *api.Request) bool {
 
 // reusable are the fields that a Go program may leave set for an operation that
 // does not take them, so that one Request serves for a check and its refund.
-const reusable = algo.FieldAt | algo.FieldName | algo.FieldPeek
+const reusable = algo.FieldAt | algo.FieldName | algo.FieldPeek | algo.FieldID | algo.FieldAmount
 
 // Trim clears those reusable fields of a Go program's request that op does not take.
 func Trim(op algo.Op, req *api.Request) {
@@ -134,6 +142,12 @@ func Trim(op algo.Op, req *api.Request) {
 	}
 	if stray&algo.FieldPeek != 0 {
 		req.Peek = false
+	}
+	if stray&algo.FieldID != 0 {
+		req.ID = ""
+	}
+	if stray&algo.FieldAmount != 0 {
+		req.Amount = 0
 	}
 }
 

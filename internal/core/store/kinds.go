@@ -12,16 +12,18 @@ const (
 	usageKind      kind = 3
 	overrideKind   kind = 4
 	evictionKind   kind = 5
+	idKind         kind = 6
+	assignmentKind kind = 7
+	grantKind      kind = 8
 )
 
 // rules is all that the store knows of a kind of record other than usage.
 type rules struct {
 	// merge joins two records that were written apart. Their order must not matter.
 	merge func(a, b record) record
-	// share is the fraction of the budget that the kind may take.
+	// share is the fraction of the budget that the kind may take. Past it, a new
+	// record is refused. Ids are the exception: see ids.go.
 	share int64
-	// dropsOldest says how a full share makes room. Otherwise a new record is refused.
-	dropsOldest bool
 	// tombstone, if set, reports whether a record is only kept to win merges.
 	// Such records are dropped early when their share is nearly full.
 	tombstone func(r record, wall int64) bool
@@ -29,8 +31,11 @@ type rules struct {
 
 // kinds has a row for each kind of record. Its accessors are in a file of its own.
 var kinds = map[kind]*rules{
-	overrideKind: {merge: laterSet, share: 8, tombstone: overrideHasEnded},
-	evictionKind: {merge: laterExpiry, share: 32},
+	overrideKind:   {merge: laterSet, share: 8, tombstone: overrideHasEnded},
+	evictionKind:   {merge: laterExpiry, share: 32},
+	idKind:         {merge: mergeIDs, share: 16},
+	assignmentKind: {merge: laterSet, share: 2, tombstone: isRemoval},
+	grantKind:      {merge: mergeGrants, share: 16},
 }
 
 // unknown carries the records of a newer release. Nothing here makes one, so its

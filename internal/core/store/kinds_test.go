@@ -31,29 +31,6 @@ func TestRecordsOfAnUnknownKindAreCarried(t *testing.T) {
 	}
 }
 
-func TestAKindThatDropsItsOldestStaysWithinItsShare(t *testing.T) {
-	kinds[futureKind] = &rules{merge: laterSet, share: 8, dropsOldest: true}
-	defer delete(kinds, futureKind)
-	f := newFixture(budget, 1)
-	table := f.tables[0]
-	table.Track(Disk, true, f.stamp)
-	for i := range room {
-		f.advance(time.Millisecond)
-		if !table.admitRecord(recordID{futureKind, name{"p", fmt.Sprint(i)}}, record{f.stamp, f.in(0), f.in(time.Hour), "v"}) {
-			t.Fatalf("record %d was refused", i)
-		}
-	}
-	kept := table.recordsOf(futureKind)
-	if f.audit(t); f.Used() > budget/8 || f.Used() < budget/10 || table.Pending(Disk) > 2*len(kept) {
-		t.Errorf("%d records take %d bytes, and %d changes wait", len(kept), f.Used(), table.Pending(Disk))
-	}
-	for i := room - len(kept); i < room; i++ {
-		if _, ok := kept[name{"p", fmt.Sprint(i)}]; !ok {
-			t.Fatalf("record %d went before older ones", i)
-		}
-	}
-}
-
 // The file has a table's records as the first release wrote them, and then a
 // line for each definition.
 func TestVersion1IsReadWhole(t *testing.T) {

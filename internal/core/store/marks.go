@@ -122,13 +122,18 @@ func (t *Table) restamp(e *entry, stamp version.Stamp, cost int64) {
 	}
 }
 
-// giveBack takes what a refund or a whole reset gave back off the marks.
-func (t *Table) giveBack(e *entry, call *algo.Call, refunded int64) {
+// giveBack takes what a refund or a whole reset gave back off the marks. It returns
+// the most that it took off any.
+func (t *Table) giveBack(e *entry, call *algo.Call, refunded int64) (most int64) {
 	if call.Op == algo.Reset && call.Name == "" {
 		refunded = algo.Everything
 		e.set(doubtful, false) // whatever was evicted is forgiven too
 	}
 	m := t.marksOf(e)
+	for _, mark := range m.all() {
+		most = max(most, min(mark.cost, refunded))
+	}
 	m.add(-refunded)
 	t.setMarks(e, m)
+	return most
 }

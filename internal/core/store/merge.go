@@ -14,6 +14,7 @@ import (
 // state stands, and so does its absence. Otherwise both have counted apart, and
 // their usage adds up.
 func (t *Table) Merge(staged *Table, mine, theirs version.Vector, stamp version.Stamp, now algo.Time) {
+	t.undoRepeats(staged, mine, theirs, now)
 	t.index.each(func(e *entry) {
 		// A key that they lack may be one that they have reset. That is only so if
 		// they have seen some of it.

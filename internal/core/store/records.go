@@ -1,10 +1,7 @@
 package store
 
 import (
-	"cmp"
 	"iter"
-	"maps"
-	"slices"
 	"strings"
 
 	"github.com/weir/weir/internal/core/version"
@@ -73,7 +70,7 @@ func (s *Store) fits(k kind, bytes int) bool {
 // nothing, if the record is new and its kind refuses it for lack of room.
 func (t *Table) admitRecord(id recordID, r record) bool {
 	_, known := t.record(id)
-	if !known && !id.kind.rules().dropsOldest && !t.store.fits(id.kind, id.bytes(r)) {
+	if !known && !t.store.fits(id.kind, id.bytes(r)) {
 		return false
 	}
 	t.setRecord(id, r)
@@ -92,9 +89,6 @@ func (t *Table) setRecord(id recordID, r record) {
 func (t *Table) putRecord(id recordID, r record) {
 	if t.dropRecord(id); r.expires == 0 {
 		return
-	}
-	if id.kind.rules().dropsOldest && !t.staged && !t.store.fits(id.kind, id.bytes(r)) {
-		t.dropOldest(id.kind)
 	}
 	for int(id.kind) >= len(t.records) {
 		t.records = append(t.records, nil)
@@ -129,27 +123,23 @@ func (t *Table) discardRecord(id recordID) {
 	}
 }
 
-// dropOldest drops the oldest eighth of the table's records of a kind, which
-// pays for sorting them. Keys are spread evenly, so other tables' are no older.
-func (t *Table) dropOldest(k kind) {
-	records := t.recordsOf(k)
-	names := slices.SortedFunc(maps.Keys(records), func(a, b name) int { return cmp.Compare(records[a].set, records[b].set) })
-	for _, n := range names[:(len(names)+7)/8] {
-		t.discardRecord(recordID{k, n})
-	}
-}
-
 func (t *Table) accountRecord(k kind, bytes int) {
-	if t.account(bytes, true); !t.staged {
+	if !t.staged {
 		t.store.byKind[k].Add(int64(bytes))
+	}
+	if k == idKind {
+		t.idBytes.Add(int64(bytes))
+	} else if t.account(bytes, true); !t.staged {
 		t.store.account(int64(bytes), true)
 	}
 }
 
-func (t *Table) sweepRecords(wall int64) {
+// sweepRecords keeps ids past their time until the cluster is whole, since a
+// replica that comes back may have applied them too.
+func (t *Table) sweepRecords(wall int64, whole bool) {
 	for id, r := range t.allRecords() {
 		tombstone := id.kind.rules().tombstone
-		if r.expires <= wall || tombstone != nil && tombstone(r, wall) && !t.store.fits(id.kind, recordBytes+maxTextBytes) {
+		if r.expires <= wall && (whole || id.kind != idKind) || tombstone != nil && tombstone(r, wall) && !t.store.fits(id.kind, recordBytes+maxTextBytes) {
 			t.discardRecord(id)
 		}
 	}

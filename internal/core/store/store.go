@@ -30,7 +30,7 @@ type Store struct {
 	ledger          ledger
 	byKind          [math.MaxUint8 + 1]atomic.Int64
 
-	evictedLive, evictedProtected atomic.Uint64
+	evictedLive, evictedProtected, idsForgotten atomic.Uint64
 }
 
 // New returns a store with a budget in bytes.
@@ -78,6 +78,9 @@ func (s *Store) account(bytes int64, protected bool) {
 // Trim evicts until the store is within its budget. Call it after a write,
 // with no table locked.
 func (s *Store) Trim(now algo.Time) {
+	if s.byKind[idKind].Load() > 0 {
+		s.trimIDs(now.Wall)
+	}
 	for s.Used() > s.budget {
 		if !s.evictSome(now) {
 			return

@@ -16,7 +16,7 @@ func (t *Table) Sweep(now algo.Time, whole bool) {
 		}
 		t.marks = nil
 	}
-	t.sweepRecords(now.Wall)
+	t.sweepRecords(now.Wall, whole)
 	tight := t.store.tight()
 	var drained []*entry
 	t.index.each(func(e *entry) {

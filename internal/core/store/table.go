@@ -36,6 +36,7 @@ type Table struct {
 	id               int // in store.tables
 	length           atomic.Int32
 	bytes, protected int64
+	idBytes          atomic.Int64 // which are in neither
 	lists            []list
 	stretch          int32      // new keys since they last advanced the age
 	evicted          int32      // since the last sweep
@@ -51,6 +52,8 @@ type Outcome struct {
 	Wait bool
 	// Doubtful says that the key's usage may have been evicted.
 	Doubtful bool
+	// Unmarked is the most that a refund took off any of the key's marks.
+	Unmarked int64
 }
 
 // Apply runs a call on a key's usage, and fills in the zero Decision d. If that
@@ -98,7 +101,7 @@ func (t *Table) Apply(d *algo.Decision, key *Key, call *algo.Call, now algo.Time
 		t.feed(e, spent)
 	}
 	if spent == 0 {
-		t.giveBack(e, call, d.Refunded)
+		out.Unmarked = t.giveBack(e, call, d.Refunded)
 	}
 	out.Wait = t.tracks(Backup) && (call.Op.Traits().AwaitsBackup || spent > 0 && e.overSlack(call.Limits))
 	return out
@@ -191,6 +194,7 @@ func (t *Table) forget() {
 	t.tracked &^= Backup.bit()
 	t.bytes, t.protected, t.inserted, t.evicted = 0, 0, 0, 0
 	t.length.Store(0)
+	t.idBytes.Store(0)
 }
 
 // Replace is Clear, and then takes all that a staged table has.

@@ -77,6 +77,8 @@ func (s *session) handle(c *wire.Call) (now reply, later func() reply) {
 		return reply{Routing: routing, Err: err}, nil
 	case c.Operation == wire.Batch:
 		return s.batch(c.Requests, c.Atomic)
+	case c.Op == algo.Assign:
+		return s.assign(c.Assignments, c.DryRun)
 	case c.Op == algo.Override:
 		return s.override(api.Override{Policy: c.Requests[0].Policy, Key: c.Requests[0].Key, Allow: c.Allow, Until: c.Until})
 	}
@@ -97,6 +99,10 @@ func (s *session) batch(reqs []api.Request, atomic bool) (reply, func() reply) {
 
 func (s *session) override(o api.Override) (reply, func() reply) {
 	return s.spawn(1, func() reply { return reply{Err: s.node.Override(context.Background(), o)} })
+}
+
+func (s *session) assign(list []api.Assignment, dryRun bool) (reply, func() reply) {
+	return s.spawn(max(len(list), 1), func() reply { return reply{Err: s.node.Assign(context.Background(), list, dryRun)} })
 }
 
 // spawn starts work that may block, and returns a function that waits for it.

@@ -38,6 +38,10 @@ func (l *limiter) Reset(ctx context.Context, m *weirv1.Request) (*weirv1.Result,
 	return l.do(ctx, algo.Reset, m)
 }
 
+func (l *limiter) Grant(ctx context.Context, m *weirv1.Request) (*weirv1.Result, error) {
+	return l.do(ctx, algo.Grant, m)
+}
+
 func (l *limiter) do(ctx context.Context, op algo.Op, m *weirv1.Request) (*weirv1.Result, error) {
 	if op.Traits().Admin {
 		if err := l.guard.Admin(token(ctx)); err != nil {
@@ -61,6 +65,14 @@ func (l *limiter) Override(ctx context.Context, m *weirv1.OverrideRequest) (*wei
 		err = l.node.Override(ctx, api.Override{Policy: m.Policy, Key: m.Key, Allow: m.Allow, Until: wire.Time(m.UntilUnixNs)})
 	}
 	return &weirv1.OverrideResponse{}, wire.StatusError(err)
+}
+
+func (l *limiter) Assign(ctx context.Context, m *weirv1.AssignRequest) (*weirv1.AssignResponse, error) {
+	err := l.guard.Admin(token(ctx))
+	if err == nil {
+		err = l.node.Assign(ctx, wire.Assignments(m.Assignments), m.DryRun)
+	}
+	return &weirv1.AssignResponse{}, wire.StatusError(err)
 }
 
 func (l *limiter) Batch(ctx context.Context, m *weirv1.BatchRequest) (*weirv1.BatchResponse, error) {

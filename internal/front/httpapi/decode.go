@@ -99,7 +99,7 @@ func expected(t reflect.Type) string {
 		return "true or false"
 	case reflect.Slice:
 		return "an array"
-	case reflect.Struct:
+	case reflect.Struct, reflect.Map:
 		return "an object"
 	}
 	return fmt.Sprintf("a whole number without quotes, point or exponent, up to %d", int64(algo.MaxAmount))
@@ -108,8 +108,9 @@ func expected(t reflect.Type) string {
 // These lists stop at their bound while they are read. Otherwise 4 MiB of
 // "{}," would grow fifty times before anyone counted it.
 type (
-	checkList []requestBody
-	limitList []policy.Spec
+	checkList      []requestBody
+	limitList      []policy.Spec
+	assignmentList []api.Assignment
 )
 
 func (l *checkList) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
@@ -118,6 +119,10 @@ func (l *checkList) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
 
 func (l *limitList) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
 	return decodeList(dec, (*[]policy.Spec)(l), algo.MaxLimits)
+}
+
+func (l *assignmentList) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
+	return decodeList(dec, (*[]api.Assignment)(l), api.MaxBatch)
 }
 
 type tooMany int

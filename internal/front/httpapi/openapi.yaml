@@ -15,6 +15,7 @@ paths:
     post:
       operationId: check
       summary: Decide, and charge the cost if it is allowed.
+      parameters: [{$ref: "#/components/parameters/IdempotencyKey"}]
       requestBody: {$ref: "#/components/requestBodies/Request"}
       responses:
         "200": {$ref: "#/components/responses/Result"}
@@ -23,6 +24,7 @@ paths:
         "403": {$ref: "#/components/responses/Forbidden"}
         "404": {$ref: "#/components/responses/UnknownPolicy"}
         "408": {$ref: "#/components/responses/TooSlow"}
+        "409": {$ref: "#/components/responses/Conflict"}
         "413": {$ref: "#/components/responses/TooLarge"}
         "429": {$ref: "#/components/responses/Denied"}
         "503":
@@ -38,6 +40,7 @@ paths:
     post:
       operationId: peek
       summary: Say what a check would decide, and charge nothing.
+      parameters: [{$ref: "#/components/parameters/IdempotencyKey"}]
       requestBody: {$ref: "#/components/requestBodies/Request"}
       responses:
         "200": {$ref: "#/components/responses/Result"}
@@ -46,12 +49,14 @@ paths:
         "403": {$ref: "#/components/responses/Forbidden"}
         "404": {$ref: "#/components/responses/UnknownPolicy"}
         "408": {$ref: "#/components/responses/TooSlow"}
+        "409": {$ref: "#/components/responses/Conflict"}
         "413": {$ref: "#/components/responses/TooLarge"}
         "503": {$ref: "#/components/responses/Unavailable"}
   /v1/charge:
     post:
       operationId: charge
       summary: Record usage that already happened, even past the limit. Needs a cost.
+      parameters: [{$ref: "#/components/parameters/IdempotencyKey"}]
       requestBody: {$ref: "#/components/requestBodies/Request"}
       responses:
         "200": {$ref: "#/components/responses/Result"}
@@ -60,12 +65,14 @@ paths:
         "403": {$ref: "#/components/responses/Forbidden"}
         "404": {$ref: "#/components/responses/UnknownPolicy"}
         "408": {$ref: "#/components/responses/TooSlow"}
+        "409": {$ref: "#/components/responses/Conflict"}
         "413": {$ref: "#/components/responses/TooLarge"}
         "503": {$ref: "#/components/responses/Unavailable"}
   /v1/refund:
     post:
       operationId: refund
       summary: Give a cost back. Needs a cost.
+      parameters: [{$ref: "#/components/parameters/IdempotencyKey"}]
       requestBody: {$ref: "#/components/requestBodies/Request"}
       responses:
         "200": {$ref: "#/components/responses/Result"}
@@ -74,6 +81,7 @@ paths:
         "403": {$ref: "#/components/responses/Forbidden"}
         "404": {$ref: "#/components/responses/UnknownPolicy"}
         "408": {$ref: "#/components/responses/TooSlow"}
+        "409": {$ref: "#/components/responses/Conflict"}
         "413": {$ref: "#/components/responses/TooLarge"}
         "503": {$ref: "#/components/responses/Unavailable"}
         "504": {$ref: "#/components/responses/UnknownOutcome"}
@@ -92,10 +100,81 @@ paths:
         "413": {$ref: "#/components/responses/TooLarge"}
         "503": {$ref: "#/components/responses/Unavailable"}
         "504": {$ref: "#/components/responses/UnknownOutcome"}
+  /v1/grant:
+    post:
+      operationId: grant
+      summary: Raise one fixed-window or calendar limit of a key until its window ends. Needs an amount. An admin operation.
+      parameters: [{$ref: "#/components/parameters/IdempotencyKey"}]
+      requestBody: {$ref: "#/components/requestBodies/Request"}
+      responses:
+        "200": {$ref: "#/components/responses/Result"}
+        "400": {$ref: "#/components/responses/Invalid"}
+        "401": {$ref: "#/components/responses/Unauthenticated"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/UnknownPolicy"}
+        "408": {$ref: "#/components/responses/TooSlow"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+        "504": {$ref: "#/components/responses/UnknownOutcome"}
+  /v1/assign:
+    post:
+      operationId: assign
+      summary: Store a key's tier and its own numbers or, with neither, remove them. An admin operation.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/Assignment"}
+      responses:
+        "200":
+          description: It is on two nodes' disks.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Assignment"}
+        "400": {$ref: "#/components/responses/Invalid"}
+        "401": {$ref: "#/components/responses/Unauthenticated"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/UnknownPolicy"}
+        "408": {$ref: "#/components/responses/TooSlow"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+        "504": {$ref: "#/components/responses/UnknownOutcome"}
+  /v1/assignments:
+    post:
+      operationId: assignMany
+      summary: Store up to 1,000 assignments. One that is invalid refuses them all. An admin operation.
+      description: After a 503 or 504 some may be stored, and it is safe to send them all again.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [assignments]
+              properties:
+                assignments: {type: array, minItems: 1, maxItems: 1000, items: {$ref: "#/components/schemas/Assignment"}}
+                dry_run: {type: boolean, default: false, description: Only say whether they are valid.}
+      responses:
+        "200":
+          description: Done.
+          content:
+            application/json:
+              schema: {type: object}
+        "400": {$ref: "#/components/responses/Invalid"}
+        "401": {$ref: "#/components/responses/Unauthenticated"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/UnknownPolicy"}
+        "408": {$ref: "#/components/responses/TooSlow"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+        "504": {$ref: "#/components/responses/UnknownOutcome"}
   /v1/batch:
     post:
       operationId: batch
       summary: Make up to 1,000 checks. One invalid check refuses them all.
+      parameters: [{$ref: "#/components/parameters/IdempotencyKey"}]
       requestBody:
         required: true
         content:
@@ -116,6 +195,7 @@ paths:
         "403": {$ref: "#/components/responses/Forbidden"}
         "404": {$ref: "#/components/responses/UnknownPolicy"}
         "408": {$ref: "#/components/responses/TooSlow"}
+        "409": {$ref: "#/components/responses/Conflict"}
         "413": {$ref: "#/components/responses/TooLarge"}
         "503": {$ref: "#/components/responses/Unavailable"}
   /v1/auth:
@@ -446,6 +526,7 @@ components:
       description: The API token, for forward-auth from a caller that is not a trusted proxy.
 
   parameters:
+    IdempotencyKey: {name: Idempotency-Key, in: header, description: "The id, where the body has none.", schema: {type: string}}
     ForwardedMethod: {name: X-Forwarded-Method, in: header, required: true, schema: {type: string}}
     ForwardedUri: {name: X-Forwarded-Uri, in: header, required: true, schema: {type: string}}
     ForwardedHost: {name: X-Forwarded-Host, in: header, schema: {type: string}}
@@ -517,6 +598,11 @@ components:
       content:
         application/problem+json:
           schema: {$ref: "#/components/schemas/Problem"}
+    Conflict:
+      description: The request contradicts an earlier one, as when its id was used with other arguments. Nothing was changed.
+      content:
+        application/problem+json:
+          schema: {$ref: "#/components/schemas/Problem"}
     TooSlow:
       description: The body did not arrive in time. Nothing was charged.
       content:
@@ -533,7 +619,7 @@ components:
         application/problem+json:
           schema: {$ref: "#/components/schemas/Problem"}
     UnknownOutcome:
-      description: The operation may or may not have been applied. Sending it again could apply it twice.
+      description: The operation may or may not have been applied. Sending it again could apply it twice, unless it has an id.
       content:
         application/problem+json:
           schema: {$ref: "#/components/schemas/Problem"}
@@ -559,7 +645,27 @@ components:
           description: The limits, inline.
         starts_on: {type: integer, minimum: 1, maximum: 31, description: The day on which this key's calendar months start.}
         at: {type: string, description: "Refund only: the at of a check's answer, unchanged, to give back that check's usage and no other."}
-        name: {type: string, description: "Reset only: the one limit to forget."}
+        name: {type: string, description: "The one limit that a reset forgets, or that a grant raises."}
+        id: {$ref: "#/components/schemas/ID"}
+        amount: {$ref: "#/components/schemas/Amount", description: "Grant only: what it adds."}
+    ID: {type: string, minLength: 1, maxLength: 128, description: "Makes a check, charge, refund or grant safe to send again: for 10 minutes it is applied once."}
+    Assignment:
+      type: object
+      additionalProperties: false
+      required: [policy, key]
+      properties:
+        policy: {type: string}
+        key: {type: string, description: The key exactly as it is stored.}
+        tier: {type: string, description: For the requests that name none.}
+        limits:
+          type: object
+          description: The key's own numbers, by the name of their limit.
+          additionalProperties:
+            type: object
+            additionalProperties: false
+            properties:
+              limit: {$ref: "#/components/schemas/Amount"}
+              burst: {$ref: "#/components/schemas/Amount"}
     Limit:
       type: object
       additionalProperties: false
@@ -584,18 +690,21 @@ components:
           maxItems: 1000
           items: {$ref: "#/components/schemas/Request"}
         atomic: {type: boolean, default: false, description: "If one check is denied, charge none."}
+        id: {$ref: "#/components/schemas/ID", description: The id of each check that has none of its own.}
     Result:
       type: object
       description: The figures are those of the limit that binds. Waits are rounded up.
-      required: [allowed, limit, remaining, reset_after_ms, retry_after_ms, degraded, at, limits]
+      required: [allowed, limit, remaining, used, reset_after_ms, retry_after_ms, degraded, at, limits]
       properties:
         allowed: {type: boolean}
         limit: {$ref: "#/components/schemas/Amount"}
         remaining: {$ref: "#/components/schemas/Amount"}
+        used: {type: integer, format: int64, description: It may be above the limit.}
         reset_after_ms: {type: integer, format: int64, description: The wait until usage is back at zero.}
         retry_after_ms: {type: integer, format: int64, description: The wait until a denied check passes. 0 if no wait helps.}
         degraded: {type: boolean, description: The key's usage was out of reach or may be incomplete.}
         would_deny: {type: boolean, description: A shadow policy allowed what it would have denied.}
+        repeated: {type: boolean, description: "An earlier try with this id was applied, and this one changed nothing."}
         reason: {type: string, enum: [over_limit, cost_exceeds_limit, blocked, unavailable]}
         message: {type: string, description: "The reason, for people."}
         at: {type: string, description: "The time of the decision, in RFC 3339 to the nanosecond. Keep it as a string for a refund."}
@@ -604,12 +713,13 @@ components:
           items: {$ref: "#/components/schemas/LimitResult"}
     LimitResult:
       type: object
-      required: [name, allowed, limit, remaining, reset_after_ms, retry_after_ms]
+      required: [name, allowed, limit, remaining, used, reset_after_ms, retry_after_ms]
       properties:
         name: {type: string}
         allowed: {type: boolean}
         limit: {$ref: "#/components/schemas/Amount"}
         remaining: {$ref: "#/components/schemas/Amount"}
+        used: {type: integer, format: int64}
         reset_after_ms: {type: integer, format: int64}
         retry_after_ms: {type: integer, format: int64}
     BatchResult:

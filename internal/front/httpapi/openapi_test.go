@@ -85,7 +85,7 @@ func checkValue(t testing.TB, where string, schema object, value any) {
 		}
 	case map[string]any:
 		for name := range value {
-			if schema.at("properties", name) == nil && schema["additionalProperties"] != true {
+			if schema.at("properties", name) == nil && schema["additionalProperties"] != true && schema.at("additionalProperties") == nil {
 				t.Errorf("%s: openapi.yaml has no field %s", where, name)
 			}
 		}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/weir/weir/algo"
 	"github.com/weir/weir/api"
+	"github.com/weir/weir/internal/core/request"
 	"github.com/weir/weir/internal/front/answer"
 )
 
@@ -17,15 +18,15 @@ const (
 	resultBytes = 300
 )
 
-// routeOperations mounts each operation under its name. An override has a body
-// of its own, and is among the operator's routes.
+// routeOperations mounts each operation under its name. An override and an assign
+// have bodies of their own, and are mounted elsewhere.
 func (s *Server) routeOperations() {
 	for op := range algo.Ops {
 		traits, class := op.Traits(), API
 		if traits.Admin {
 			class = Admin
 		}
-		if op != algo.Override {
+		if op != algo.Override && op != algo.Assign {
 			s.Handle("POST /v1/"+traits.Name, class, s.operation(op))
 		}
 	}
@@ -42,6 +43,11 @@ func (s *Server) operation(op algo.Op) handler {
 		req, err := parseRequest(body.buf, op)
 		if err != nil {
 			return err
+		}
+		if req.ID == "" && op.Traits().Takes&algo.FieldID != 0 {
+			if req.ID, err = headerID(r); err != nil {
+				return err
+			}
 		}
 		res, err := s.node.Do(r.Context(), op, &req)
 		if err != nil {
@@ -72,6 +78,11 @@ func (s *Server) batch(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
+	id, err := headerID(r)
+	if err != nil {
+		return err
+	}
+	request.ShareID(reqs, id)
 	if err := body.grow(len(reqs) * roomPerCheck); err != nil {
 		return err
 	}

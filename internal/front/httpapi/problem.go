@@ -58,6 +58,8 @@ func statusOf(err error) int {
 		return http.StatusNotFound
 	case errors.Is(err, api.ErrInvalid):
 		return http.StatusBadRequest
+	case errors.Is(err, api.ErrConflict):
+		return http.StatusConflict
 	case errors.Is(err, access.ErrUnauthenticated):
 		return http.StatusUnauthorized
 	case errors.Is(err, access.ErrForbidden):

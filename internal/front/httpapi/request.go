@@ -2,6 +2,7 @@ package httpapi
 
 import (
 	"fmt"
+	"net/http"
 	"time"
 
 	"github.com/weir/weir/algo"
@@ -21,11 +22,14 @@ type requestBody struct {
 	StartsOn int        `json:"starts_on"`
 	At       *time.Time `json:"at"`
 	Name     string     `json:"name"`
+	ID       *string    `json:"id"`
+	Amount   int64      `json:"amount"`
 }
 
 type batchRequest struct {
 	Checks checkList `json:"checks"`
 	Atomic bool      `json:"atomic"`
+	ID     *string   `json:"id"`
 }
 
 func parseRequest(data []byte, op algo.Op) (api.Request, error) {
@@ -47,11 +51,16 @@ func parseBatch(data []byte) (reqs []api.Request, atomic bool, err error) {
 			return nil, false, fmt.Errorf("checks[%d].%w", i, err)
 		}
 	}
-	return reqs, in.Atomic, nil
+	id, err := idOf(in.ID)
+	request.ShareID(reqs, id)
+	return reqs, in.Atomic, err
 }
 
 func (in *requestBody) convert(op algo.Op) (req api.Request, err error) {
-	req = api.Request{Policy: in.Policy, Key: in.Key, Tier: in.Tier, StartsOn: in.StartsOn, Name: in.Name, Detail: true}
+	req = api.Request{Policy: in.Policy, Key: in.Key, Tier: in.Tier, StartsOn: in.StartsOn, Name: in.Name, Amount: in.Amount, Detail: true}
+	if req.ID, err = idOf(in.ID); err != nil {
+		return req, err
+	}
 	if in.At != nil {
 		if req.At = *in.At; req.At.IsZero() {
 			// It would be taken for no time at all, and refund the newest usage.
@@ -80,4 +89,32 @@ func (specs limitList) parse() ([]algo.Limit, error) {
 		}
 	}
 	return limits, nil
+}
+
+// idOf refuses an empty id, whose sender believes that a retry is safe.
+func idOf(id *string) (string, error) {
+	switch {
+	case id == nil:
+		return "", nil
+	case *id == "":
+		return "", invalidf("id: is empty; give 1 to %d bytes, or leave it out", api.MaxIDBytes)
+	}
+	return *id, nil
+}
+
+// headerID returns the id in the Idempotency-Key header, which its draft standard
+// puts in quotes and most clients do not.
+func headerID(r *http.Request) (string, error) {
+	values := r.Header["Idempotency-Key"]
+	if values == nil {
+		return "", nil
+	}
+	id := values[0]
+	if len(id) > 1 && id[0] == '"' && id[len(id)-1] == '"' {
+		id = id[1 : len(id)-1]
+	}
+	if id == "" || len(values) > 1 {
+		return "", invalidf("Idempotency-Key: is empty or given twice; give it once, with 1 to %d bytes", api.MaxIDBytes)
+	}
+	return id, nil
 }

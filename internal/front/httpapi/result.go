@@ -24,10 +24,13 @@ func appendBatch(b []byte, allowed bool, results []api.Result) []byte {
 
 func appendResult(b []byte, res *api.Result) []byte {
 	b = strconv.AppendBool(append(b, `{"allowed":`...), res.Allowed)
-	b = appendFigures(b, res.Limit, res.Remaining, res.ResetAfter, res.RetryAfter)
+	b = appendFigures(b, res.Limit, res.Remaining, res.Used, res.ResetAfter, res.RetryAfter)
 	b = strconv.AppendBool(append(b, `,"degraded":`...), res.Degraded)
 	if res.WouldDeny {
 		b = append(b, `,"would_deny":true`...)
+	}
+	if res.Repeated {
+		b = append(b, `,"repeated":true`...)
 	}
 	if res.Reason != 0 {
 		b = appendString(append(b, `,"reason":`...), res.Reason.String())
@@ -45,12 +48,13 @@ func appendResult(b []byte, res *api.Result) []byte {
 func appendLimit(b []byte, l *api.LimitResult) []byte {
 	b = appendString(append(b, `{"name":`...), l.Definition.Name)
 	b = strconv.AppendBool(append(b, `,"allowed":`...), l.Allowed)
-	return append(appendFigures(b, l.Limit, l.Remaining, l.ResetAfter, l.RetryAfter), '}')
+	return append(appendFigures(b, l.Limit, l.Remaining, l.Used, l.ResetAfter, l.RetryAfter), '}')
 }
 
-func appendFigures(b []byte, limit, remaining int64, resetAfter, retryAfter time.Duration) []byte {
+func appendFigures(b []byte, limit, remaining, used int64, resetAfter, retryAfter time.Duration) []byte {
 	b = strconv.AppendInt(append(b, `,"limit":`...), limit, 10)
 	b = strconv.AppendInt(append(b, `,"remaining":`...), remaining, 10)
+	b = strconv.AppendInt(append(b, `,"used":`...), used, 10)
 	b = strconv.AppendInt(append(b, `,"reset_after_ms":`...), answer.RoundUp(resetAfter, time.Millisecond), 10)
 	return strconv.AppendInt(append(b, `,"retry_after_ms":`...), answer.RoundUp(retryAfter, time.Millisecond), 10)
 }

@@ -20,6 +20,7 @@ func (s *Server) route() {
 	s.Handle("GET /readyz", Unguarded, s.Readiness())
 	s.routeForwardAuth()
 	s.routeOperator()
+	s.routeAccounts()
 	s.routeBackup()
 	s.mux.Handle(fallbackPattern, handler(s.fallback))
 }

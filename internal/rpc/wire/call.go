@@ -23,6 +23,7 @@ const (
 	callAtomic    = 3<<3 | varint
 	callAllow     = 4<<3 | varint
 	callUntil     = 5<<3 | varint
+	callAssign    = 6<<3 | delimited
 )
 
 // The calls that are not one algo.Op.
@@ -55,6 +56,9 @@ type Call struct {
 	// Atomic is for a batch. Allow and Until are for an override.
 	Atomic, Allow bool
 	Until         time.Time
+	// Assignments are for an assign, which has no requests. DryRun only checks them.
+	Assignments []api.Assignment
+	DryRun      bool
 	// Err is why a call that was read is refused. The stream goes on.
 	Err error
 }
@@ -70,6 +74,9 @@ func (c *Call) Append(b []byte) []byte {
 	}
 	b = putBool(b, callAtomic, c.Atomic)
 	b = putBool(b, callAllow, c.Allow)
+	if c.Op == algo.Assign {
+		b = putMessage(b, callAssign, assignMessage(c.Assignments, c.DryRun))
+	}
 	return end(putInt(b, callUntil, unixNano(c.Until)), call)
 }
 
@@ -102,7 +109,7 @@ func (r *CallReader) readCall(data []byte) error {
 	c, f := &r.call, fields{rest: data}
 	*c = Call{}
 	var requests int
-	var last []byte
+	var last, assign []byte
 	for f.next() {
 		switch f.tag {
 		case callOperation:
@@ -115,6 +122,8 @@ func (r *CallReader) readCall(data []byte) error {
 			c.Allow = f.bool()
 		case callUntil:
 			c.Until = Time(f.int())
+		case callAssign:
+			assign = append(assign, f.bytes...) // a message that is repeated is merged
 		}
 	}
 	switch op := slices.Index(operations[:], c.Operation); {
@@ -123,6 +132,9 @@ func (r *CallReader) readCall(data []byte) error {
 		c.Requests, c.Err = readBatch(data, callRequest, requests, &r.text)
 	case op < 0:
 		c.Err = fmt.Errorf("%w: operation %d is not one that this node knows; set one, such as OPERATION_CHECK", api.ErrInvalid, c.Operation)
+	case algo.Op(op) == algo.Assign:
+		c.Op = algo.Assign
+		c.Assignments, c.DryRun, c.Err = readAssign(assign)
 	case requests != 1:
 		c.Err = errOneRequest
 	default:

@@ -20,6 +20,7 @@ var kinds = []struct {
 	{api.ErrUnknownOutcome, codes.Unknown},
 	{api.ErrUnknownPolicy, codes.NotFound},
 	{api.ErrInvalid, codes.InvalidArgument},
+	{api.ErrConflict, codes.FailedPrecondition},
 	{api.ErrUnavailable, codes.Unavailable},
 	{api.ErrClosed, codes.Unavailable},
 	{access.ErrUnauthenticated, codes.Unauthenticated},

@@ -28,6 +28,8 @@ const (
 	requestName     = 8<<3 | delimited
 	requestDetail   = 9<<3 | varint
 	requestPeek     = 10<<3 | varint
+	requestID       = 11<<3 | delimited
+	requestAmount   = 12<<3 | varint
 )
 
 func appendRequest(b []byte, op algo.Op, req *api.Request) []byte {
@@ -45,6 +47,8 @@ func appendRequest(b []byte, op algo.Op, req *api.Request) []byte {
 	b = putInt(b, requestAt, unixNano(req.At))
 	b = putText(b, requestName, req.Name)
 	b = putBool(b, requestDetail, req.Detail)
+	b = putText(b, requestID, req.ID)
+	b = putInt(b, requestAmount, req.Amount)
 	return putBool(b, requestPeek, req.Peek)
 }
 
@@ -74,6 +78,10 @@ func readRequest(req *api.Request, op algo.Op, data []byte, text *textPool) erro
 			req.Detail = f.bool()
 		case requestPeek:
 			req.Peek = f.bool()
+		case requestID:
+			req.ID = text.String(f.bytes)
+		case requestAmount:
+			req.Amount = f.int()
 		}
 	}
 	if f.err != nil {

@@ -23,6 +23,8 @@ const (
 	resultRetryAfter = 9<<3 | varint
 	resultAt         = 10<<3 | varint
 	resultLimits     = 11<<3 | delimited
+	resultUsed       = 13<<3 | varint
+	resultRepeated   = 14<<3 | varint
 )
 
 func appendResult(b []byte, res *api.Result) []byte {
@@ -36,10 +38,12 @@ func appendResult(b []byte, res *api.Result) []byte {
 	b = putInt(b, resultResetAfter, int64(res.ResetAfter))
 	b = putInt(b, resultRetryAfter, int64(res.RetryAfter))
 	b = putInt(b, resultAt, unixNano(res.At))
+	b = putInt(b, resultUsed, res.Used)
+	b = putBool(b, resultRepeated, res.Repeated)
 	for i := range res.Limits {
 		l := &res.Limits[i]
 		b = putMessage(b, resultLimits, &weirv1.LimitResult{
-			Definition: limitMessage(l.Definition), Allowed: l.Allowed, Limit: l.Limit, Remaining: l.Remaining,
+			Definition: limitMessage(l.Definition), Allowed: l.Allowed, Limit: l.Limit, Remaining: l.Remaining, Used: l.Used,
 			ResetAfterNs: int64(l.ResetAfter), RetryAfterNs: int64(l.RetryAfter), MoreAfterNs: int64(l.MoreAfter),
 		})
 	}
@@ -71,6 +75,10 @@ func readResult(res *api.Result, data []byte, text *textPool) error {
 			res.RetryAfter = time.Duration(f.int())
 		case resultAt:
 			res.At = Time(f.int())
+		case resultUsed:
+			res.Used = f.int()
+		case resultRepeated:
+			res.Repeated = f.bool()
 		case resultLimits:
 			f.err = addLimitResult(res, f.bytes)
 		}
@@ -88,7 +96,7 @@ func addLimitResult(res *api.Result, data []byte) error {
 	}
 	definition, err := limit(cmp.Or(m.Definition, &weirv1.Limit{}))
 	res.Limits = append(res.Limits, api.LimitResult{
-		Definition: definition, Allowed: m.Allowed, Limit: m.Limit, Remaining: m.Remaining,
+		Definition: definition, Allowed: m.Allowed, Limit: m.Limit, Remaining: m.Remaining, Used: m.Used,
 		ResetAfter: time.Duration(m.ResetAfterNs), RetryAfter: time.Duration(m.RetryAfterNs), MoreAfter: time.Duration(m.MoreAfterNs),
 	})
 	return err

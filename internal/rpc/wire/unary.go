@@ -3,6 +3,7 @@ package wire
 import (
 	"github.com/weir/weir/algo"
 	"github.com/weir/weir/api"
+	"github.com/weir/weir/internal/core/request"
 	"github.com/weir/weir/internal/front/answer"
 	weirv1 "github.com/weir/weir/proto/weir/v1"
 )
@@ -20,7 +21,9 @@ func Request(op algo.Op, m *weirv1.Request) (req api.Request, err error) {
 // Checks reads those of a unary batch.
 func Checks(m *weirv1.BatchRequest) ([]api.Request, error) {
 	const batchCheck = 1<<3 | delimited
-	return readBatch(encode(m), batchCheck, len(m.Checks), nil)
+	checks, err := readBatch(encode(m), batchCheck, len(m.Checks), nil)
+	request.ShareID(checks, m.Id)
+	return checks, err
 }
 
 // Result returns the answer to a unary call.

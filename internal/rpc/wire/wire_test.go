@@ -51,11 +51,12 @@ func reread(t *testing.T, frame []byte, m proto.Message) []byte {
 }
 
 // requireFull fails unless m sets every field. So a field that is added to
-// limiter.proto must be added to these tests, and so to the code.
-func requireFull(t *testing.T, m proto.Message) {
+// limiter.proto must be added to these tests, and so to the code. Those that
+// are named have a test of their own.
+func requireFull(t *testing.T, m proto.Message, elsewhere ...string) {
 	t.Helper()
 	for all, i := m.ProtoReflect().Descriptor().Fields(), 0; i < all.Len(); i++ {
-		if !m.ProtoReflect().Has(all.Get(i)) {
+		if !m.ProtoReflect().Has(all.Get(i)) && !slices.Contains(elsewhere, string(all.Get(i).Name())) {
 			t.Errorf("%s is not tested", all.Get(i).FullName())
 		}
 	}
@@ -64,18 +65,32 @@ func requireFull(t *testing.T, m proto.Message) {
 func TestACallMeansWhatTheProtoFileSays(t *testing.T) {
 	call := Call{Operation: Batch, Atomic: true, Allow: true, Until: time.Unix(7, 0), Requests: []api.Request{{
 		Policy: "p", Key: strings.Repeat("k", 200), Cost: 2, Tier: "pro", Limits: someLimits[:1], StartsOn: 3,
-		At: time.Unix(4, 5), Name: "rate", Detail: true, Peek: true,
+		At: time.Unix(4, 5), Name: "rate", Detail: true, Peek: true, ID: "id", Amount: 6,
 	}}}
 	want := &weirv1.StreamCall{Operation: Batch, Atomic: true, Allow: true, UntilUnixNs: 7e9, Requests: []*weirv1.StreamRequest{{
 		Policy: []byte("p"), Key: []byte(call.Requests[0].Key), Cost: new(int64(2)), Tier: []byte("pro"),
 		Limits: []*weirv1.Limit{limitMessage(someLimits[0])}, StartsOn: 3, AtUnixNs: 4e9 + 5, Name: []byte("rate"), Detail: true, Peek: true,
+		Id: []byte("id"), Amount: 6,
 	}}}
-	requireFull(t, want)
+	requireFull(t, want, "assign")
 	requireFull(t, want.Requests[0])
 	var m weirv1.StreamCalls
 	got, err := readCalls(reread(t, call.Append(nil), &m))
 	if !proto.Equal(m.Calls[0], want) || err != nil || !reflect.DeepEqual(got, []Call{call}) {
 		t.Errorf("it was written as %v,\nand read as %+v, %v", &m, got, err)
+	}
+}
+
+func TestAssignmentsSurviveTheStream(t *testing.T) {
+	call := Call{Operation: Operation(algo.Assign), Op: algo.Assign, DryRun: true, Assignments: []api.Assignment{
+		{Policy: "p", Key: "k", Tier: "pro", Limits: map[string]api.Numbers{"rate": {Limit: new(int64(0)), Burst: new(int64(2))}}}, {Key: "removed"},
+	}}
+	var m weirv1.StreamCalls
+	got, err := readCalls(reread(t, call.Append(nil), &m))
+	requireFull(t, m.Calls[0].Assign)
+	requireFull(t, m.Calls[0].Assign.Assignments[0])
+	if err != nil || !reflect.DeepEqual(got, []Call{call}) {
+		t.Errorf("it was read as %+v, %v", got, err)
 	}
 }
 
@@ -104,8 +119,8 @@ func TestRequestsSurviveTheStream(t *testing.T) {
 
 var fullResult = api.Result{
 	Allowed: true, Degraded: true, WouldDeny: true, Reason: api.Blocked, Name: "rate", Limit: algo.MaxAmount, Remaining: 2,
-	ResetAfter: 3, RetryAfter: 4, At: time.Unix(1_800_000_000, 5),
-	Limits: []api.LimitResult{{Definition: someLimits[0], Allowed: true, Limit: 6, Remaining: 7, ResetAfter: 8, RetryAfter: 9, MoreAfter: 10}, {Definition: someLimits[1]}},
+	Used: 11, Repeated: true, ResetAfter: 3, RetryAfter: 4, At: time.Unix(1_800_000_000, 5),
+	Limits: []api.LimitResult{{Definition: someLimits[0], Allowed: true, Limit: 6, Remaining: 7, Used: 12, ResetAfter: 8, RetryAfter: 9, MoreAfter: 10}, {Definition: someLimits[1]}},
 }
 
 func TestAResultMeansWhatTheProtoFileSays(t *testing.T) {
@@ -114,8 +129,8 @@ func TestAResultMeansWhatTheProtoFileSays(t *testing.T) {
 	requireFull(t, got.Limits[0])
 	want := &weirv1.Result{
 		Allowed: true, Degraded: true, WouldDeny: true, Reason: weirv1.Reason_REASON_BLOCKED, Name: "rate", Limit: algo.MaxAmount, Remaining: 2,
-		ResetAfterNs: 3, RetryAfterNs: 4, AtUnixNs: 1_800_000_000e9 + 5, Message: got.Message, Limits: []*weirv1.LimitResult{
-			{Definition: limitMessage(someLimits[0]), Allowed: true, Limit: 6, Remaining: 7, ResetAfterNs: 8, RetryAfterNs: 9, MoreAfterNs: 10},
+		Used: 11, Repeated: true, ResetAfterNs: 3, RetryAfterNs: 4, AtUnixNs: 1_800_000_000e9 + 5, Message: got.Message, Limits: []*weirv1.LimitResult{
+			{Definition: limitMessage(someLimits[0]), Allowed: true, Limit: 6, Remaining: 7, Used: 12, ResetAfterNs: 8, RetryAfterNs: 9, MoreAfterNs: 10},
 			{Definition: limitMessage(someLimits[1])},
 		},
 	}

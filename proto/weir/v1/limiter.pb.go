@@ -97,21 +97,25 @@ const (
 	Operation_OPERATION_PING Operation = 8
 	// As the Routing call.
 	Operation_OPERATION_ROUTING Operation = 9
+	Operation_OPERATION_ASSIGN  Operation = 10
+	Operation_OPERATION_GRANT   Operation = 11
 )
 
 // Enum value maps for Operation.
 var (
 	Operation_name = map[int32]string{
-		0: "OPERATION_UNSPECIFIED",
-		1: "OPERATION_CHECK",
-		2: "OPERATION_PEEK",
-		3: "OPERATION_CHARGE",
-		4: "OPERATION_REFUND",
-		5: "OPERATION_RESET",
-		6: "OPERATION_OVERRIDE",
-		7: "OPERATION_BATCH",
-		8: "OPERATION_PING",
-		9: "OPERATION_ROUTING",
+		0:  "OPERATION_UNSPECIFIED",
+		1:  "OPERATION_CHECK",
+		2:  "OPERATION_PEEK",
+		3:  "OPERATION_CHARGE",
+		4:  "OPERATION_REFUND",
+		5:  "OPERATION_RESET",
+		6:  "OPERATION_OVERRIDE",
+		7:  "OPERATION_BATCH",
+		8:  "OPERATION_PING",
+		9:  "OPERATION_ROUTING",
+		10: "OPERATION_ASSIGN",
+		11: "OPERATION_GRANT",
 	}
 	Operation_value = map[string]int32{
 		"OPERATION_UNSPECIFIED": 0,
@@ -124,6 +128,8 @@ var (
 		"OPERATION_BATCH":       7,
 		"OPERATION_PING":        8,
 		"OPERATION_ROUTING":     9,
+		"OPERATION_ASSIGN":      10,
+		"OPERATION_GRANT":       11,
 	}
 )
 
@@ -171,12 +177,17 @@ type Request struct {
 	StartsOn int32 `protobuf:"varint,6,opt,name=starts_on,json=startsOn,proto3" json:"starts_on,omitempty"`
 	// Confines a refund to the usage of one check: that check's at_unix_ns.
 	AtUnixNs int64 `protobuf:"varint,7,opt,name=at_unix_ns,json=atUnixNs,proto3" json:"at_unix_ns,omitempty"`
-	// Confines a reset to the limit of this name.
+	// Confines a reset or a grant to the limit of this name.
 	Name string `protobuf:"bytes,8,opt,name=name,proto3" json:"name,omitempty"`
 	// Asks for the standing of each limit.
 	Detail bool `protobuf:"varint,9,opt,name=detail,proto3" json:"detail,omitempty"`
 	// Makes a check, alone or in a batch, decide without charging.
-	Peek          bool `protobuf:"varint,10,opt,name=peek,proto3" json:"peek,omitempty"`
+	Peek bool `protobuf:"varint,10,opt,name=peek,proto3" json:"peek,omitempty"`
+	// 1 to 128 bytes that make a check, charge, refund or grant safe to send again:
+	// for 10 minutes it is applied once.
+	Id string `protobuf:"bytes,11,opt,name=id,proto3" json:"id,omitempty"`
+	// What a grant adds.
+	Amount        int64 `protobuf:"varint,12,opt,name=amount,proto3" json:"amount,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -279,6 +290,20 @@ func (x *Request) GetPeek() bool {
 		return x.Peek
 	}
 	return false
+}
+
+func (x *Request) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *Request) GetAmount() int64 {
+	if x != nil {
+		return x.Amount
+	}
+	return 0
 }
 
 // Limit is one limit, spelled as in the policy file.
@@ -409,7 +434,11 @@ type Result struct {
 	// One entry for each limit, if the request asked for detail.
 	Limits []*LimitResult `protobuf:"bytes,11,rep,name=limits,proto3" json:"limits,omitempty"`
 	// For people: the limit that denied the check, and when to retry.
-	Message       string `protobuf:"bytes,12,opt,name=message,proto3" json:"message,omitempty"`
+	Message string `protobuf:"bytes,12,opt,name=message,proto3" json:"message,omitempty"`
+	// What the key has used of the limit. It may be above the limit.
+	Used int64 `protobuf:"varint,13,opt,name=used,proto3" json:"used,omitempty"`
+	// An earlier try with this id was applied, and this one changed nothing.
+	Repeated      bool `protobuf:"varint,14,opt,name=repeated,proto3" json:"repeated,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -528,6 +557,20 @@ func (x *Result) GetMessage() string {
 	return ""
 }
 
+func (x *Result) GetUsed() int64 {
+	if x != nil {
+		return x.Used
+	}
+	return 0
+}
+
+func (x *Result) GetRepeated() bool {
+	if x != nil {
+		return x.Repeated
+	}
+	return false
+}
+
 // LimitResult is the standing of one limit.
 type LimitResult struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -538,6 +581,7 @@ type LimitResult struct {
 	Remaining    int64  `protobuf:"varint,4,opt,name=remaining,proto3" json:"remaining,omitempty"`
 	ResetAfterNs int64  `protobuf:"varint,5,opt,name=reset_after_ns,json=resetAfterNs,proto3" json:"reset_after_ns,omitempty"`
 	RetryAfterNs int64  `protobuf:"varint,6,opt,name=retry_after_ns,json=retryAfterNs,proto3" json:"retry_after_ns,omitempty"`
+	Used         int64  `protobuf:"varint,7,opt,name=used,proto3" json:"used,omitempty"`
 	// The wait until remaining grows, or zero if nothing is used.
 	MoreAfterNs   int64 `protobuf:"varint,15,opt,name=more_after_ns,json=moreAfterNs,proto3" json:"more_after_ns,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -612,6 +656,13 @@ func (x *LimitResult) GetResetAfterNs() int64 {
 func (x *LimitResult) GetRetryAfterNs() int64 {
 	if x != nil {
 		return x.RetryAfterNs
+	}
+	return 0
+}
+
+func (x *LimitResult) GetUsed() int64 {
+	if x != nil {
+		return x.Used
 	}
 	return 0
 }
@@ -729,19 +780,234 @@ func (*OverrideResponse) Descriptor() ([]byte, []int) {
 	return file_weir_v1_limiter_proto_rawDescGZIP(), []int{5}
 }
 
+type AssignRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Up to 1,000. One that is invalid refuses them all.
+	Assignments []*Assignment `protobuf:"bytes,1,rep,name=assignments,proto3" json:"assignments,omitempty"`
+	// Only says whether they are valid.
+	DryRun        bool `protobuf:"varint,2,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AssignRequest) Reset() {
+	*x = AssignRequest{}
+	mi := &file_weir_v1_limiter_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AssignRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AssignRequest) ProtoMessage() {}
+
+func (x *AssignRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_weir_v1_limiter_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AssignRequest.ProtoReflect.Descriptor instead.
+func (*AssignRequest) Descriptor() ([]byte, []int) {
+	return file_weir_v1_limiter_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *AssignRequest) GetAssignments() []*Assignment {
+	if x != nil {
+		return x.Assignments
+	}
+	return nil
+}
+
+func (x *AssignRequest) GetDryRun() bool {
+	if x != nil {
+		return x.DryRun
+	}
+	return false
+}
+
+// Assignment is a key's tier and its own numbers. With neither, it removes them.
+type Assignment struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Policy string                 `protobuf:"bytes,1,opt,name=policy,proto3" json:"policy,omitempty"`
+	Key    string                 `protobuf:"bytes,2,opt,name=key,proto3" json:"key,omitempty"`
+	Tier   string                 `protobuf:"bytes,3,opt,name=tier,proto3" json:"tier,omitempty"`
+	// By the name of their limit.
+	Limits        map[string]*Numbers `protobuf:"bytes,4,rep,name=limits,proto3" json:"limits,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Assignment) Reset() {
+	*x = Assignment{}
+	mi := &file_weir_v1_limiter_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Assignment) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Assignment) ProtoMessage() {}
+
+func (x *Assignment) ProtoReflect() protoreflect.Message {
+	mi := &file_weir_v1_limiter_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Assignment.ProtoReflect.Descriptor instead.
+func (*Assignment) Descriptor() ([]byte, []int) {
+	return file_weir_v1_limiter_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *Assignment) GetPolicy() string {
+	if x != nil {
+		return x.Policy
+	}
+	return ""
+}
+
+func (x *Assignment) GetKey() string {
+	if x != nil {
+		return x.Key
+	}
+	return ""
+}
+
+func (x *Assignment) GetTier() string {
+	if x != nil {
+		return x.Tier
+	}
+	return ""
+}
+
+func (x *Assignment) GetLimits() map[string]*Numbers {
+	if x != nil {
+		return x.Limits
+	}
+	return nil
+}
+
+// Numbers replace those of a limit. One that is absent stays as it is.
+type Numbers struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Limit         *int64                 `protobuf:"varint,1,opt,name=limit,proto3,oneof" json:"limit,omitempty"`
+	Burst         *int64                 `protobuf:"varint,2,opt,name=burst,proto3,oneof" json:"burst,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Numbers) Reset() {
+	*x = Numbers{}
+	mi := &file_weir_v1_limiter_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Numbers) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Numbers) ProtoMessage() {}
+
+func (x *Numbers) ProtoReflect() protoreflect.Message {
+	mi := &file_weir_v1_limiter_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Numbers.ProtoReflect.Descriptor instead.
+func (*Numbers) Descriptor() ([]byte, []int) {
+	return file_weir_v1_limiter_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *Numbers) GetLimit() int64 {
+	if x != nil && x.Limit != nil {
+		return *x.Limit
+	}
+	return 0
+}
+
+func (x *Numbers) GetBurst() int64 {
+	if x != nil && x.Burst != nil {
+		return *x.Burst
+	}
+	return 0
+}
+
+type AssignResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AssignResponse) Reset() {
+	*x = AssignResponse{}
+	mi := &file_weir_v1_limiter_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AssignResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AssignResponse) ProtoMessage() {}
+
+func (x *AssignResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_weir_v1_limiter_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AssignResponse.ProtoReflect.Descriptor instead.
+func (*AssignResponse) Descriptor() ([]byte, []int) {
+	return file_weir_v1_limiter_proto_rawDescGZIP(), []int{9}
+}
+
 type BatchRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// One invalid check refuses the whole batch, before anything is charged.
 	Checks []*Request `protobuf:"bytes,1,rep,name=checks,proto3" json:"checks,omitempty"`
 	// If one check is denied, none is charged.
-	Atomic        bool `protobuf:"varint,2,opt,name=atomic,proto3" json:"atomic,omitempty"`
+	Atomic bool `protobuf:"varint,2,opt,name=atomic,proto3" json:"atomic,omitempty"`
+	// The id of each check that has none of its own.
+	Id            string `protobuf:"bytes,3,opt,name=id,proto3" json:"id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *BatchRequest) Reset() {
 	*x = BatchRequest{}
-	mi := &file_weir_v1_limiter_proto_msgTypes[6]
+	mi := &file_weir_v1_limiter_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -753,7 +1019,7 @@ func (x *BatchRequest) String() string {
 func (*BatchRequest) ProtoMessage() {}
 
 func (x *BatchRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weir_v1_limiter_proto_msgTypes[6]
+	mi := &file_weir_v1_limiter_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -766,7 +1032,7 @@ func (x *BatchRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BatchRequest.ProtoReflect.Descriptor instead.
 func (*BatchRequest) Descriptor() ([]byte, []int) {
-	return file_weir_v1_limiter_proto_rawDescGZIP(), []int{6}
+	return file_weir_v1_limiter_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *BatchRequest) GetChecks() []*Request {
@@ -783,6 +1049,13 @@ func (x *BatchRequest) GetAtomic() bool {
 	return false
 }
 
+func (x *BatchRequest) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
 type BatchResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Every check was allowed.
@@ -795,7 +1068,7 @@ type BatchResponse struct {
 
 func (x *BatchResponse) Reset() {
 	*x = BatchResponse{}
-	mi := &file_weir_v1_limiter_proto_msgTypes[7]
+	mi := &file_weir_v1_limiter_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -807,7 +1080,7 @@ func (x *BatchResponse) String() string {
 func (*BatchResponse) ProtoMessage() {}
 
 func (x *BatchResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_weir_v1_limiter_proto_msgTypes[7]
+	mi := &file_weir_v1_limiter_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -820,7 +1093,7 @@ func (x *BatchResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BatchResponse.ProtoReflect.Descriptor instead.
 func (*BatchResponse) Descriptor() ([]byte, []int) {
-	return file_weir_v1_limiter_proto_rawDescGZIP(), []int{7}
+	return file_weir_v1_limiter_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *BatchResponse) GetAllowed() bool {
@@ -845,7 +1118,7 @@ type RoutingRequest struct {
 
 func (x *RoutingRequest) Reset() {
 	*x = RoutingRequest{}
-	mi := &file_weir_v1_limiter_proto_msgTypes[8]
+	mi := &file_weir_v1_limiter_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -857,7 +1130,7 @@ func (x *RoutingRequest) String() string {
 func (*RoutingRequest) ProtoMessage() {}
 
 func (x *RoutingRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weir_v1_limiter_proto_msgTypes[8]
+	mi := &file_weir_v1_limiter_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -870,7 +1143,7 @@ func (x *RoutingRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RoutingRequest.ProtoReflect.Descriptor instead.
 func (*RoutingRequest) Descriptor() ([]byte, []int) {
-	return file_weir_v1_limiter_proto_rawDescGZIP(), []int{8}
+	return file_weir_v1_limiter_proto_rawDescGZIP(), []int{12}
 }
 
 type RoutingResponse struct {
@@ -886,7 +1159,7 @@ type RoutingResponse struct {
 
 func (x *RoutingResponse) Reset() {
 	*x = RoutingResponse{}
-	mi := &file_weir_v1_limiter_proto_msgTypes[9]
+	mi := &file_weir_v1_limiter_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -898,7 +1171,7 @@ func (x *RoutingResponse) String() string {
 func (*RoutingResponse) ProtoMessage() {}
 
 func (x *RoutingResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_weir_v1_limiter_proto_msgTypes[9]
+	mi := &file_weir_v1_limiter_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -911,7 +1184,7 @@ func (x *RoutingResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RoutingResponse.ProtoReflect.Descriptor instead.
 func (*RoutingResponse) Descriptor() ([]byte, []int) {
-	return file_weir_v1_limiter_proto_rawDescGZIP(), []int{9}
+	return file_weir_v1_limiter_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *RoutingResponse) GetName() string {
@@ -948,7 +1221,7 @@ type Node struct {
 
 func (x *Node) Reset() {
 	*x = Node{}
-	mi := &file_weir_v1_limiter_proto_msgTypes[10]
+	mi := &file_weir_v1_limiter_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -960,7 +1233,7 @@ func (x *Node) String() string {
 func (*Node) ProtoMessage() {}
 
 func (x *Node) ProtoReflect() protoreflect.Message {
-	mi := &file_weir_v1_limiter_proto_msgTypes[10]
+	mi := &file_weir_v1_limiter_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -973,7 +1246,7 @@ func (x *Node) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Node.ProtoReflect.Descriptor instead.
 func (*Node) Descriptor() ([]byte, []int) {
-	return file_weir_v1_limiter_proto_rawDescGZIP(), []int{10}
+	return file_weir_v1_limiter_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Node) GetName() string {
@@ -1001,7 +1274,7 @@ type StreamCalls struct {
 
 func (x *StreamCalls) Reset() {
 	*x = StreamCalls{}
-	mi := &file_weir_v1_limiter_proto_msgTypes[11]
+	mi := &file_weir_v1_limiter_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1013,7 +1286,7 @@ func (x *StreamCalls) String() string {
 func (*StreamCalls) ProtoMessage() {}
 
 func (x *StreamCalls) ProtoReflect() protoreflect.Message {
-	mi := &file_weir_v1_limiter_proto_msgTypes[11]
+	mi := &file_weir_v1_limiter_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1026,7 +1299,7 @@ func (x *StreamCalls) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StreamCalls.ProtoReflect.Descriptor instead.
 func (*StreamCalls) Descriptor() ([]byte, []int) {
-	return file_weir_v1_limiter_proto_rawDescGZIP(), []int{11}
+	return file_weir_v1_limiter_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *StreamCalls) GetCalls() []*StreamCall {
@@ -1039,21 +1312,22 @@ func (x *StreamCalls) GetCalls() []*StreamCall {
 type StreamCall struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	Operation Operation              `protobuf:"varint,1,opt,name=operation,proto3,enum=weir.v1.Operation" json:"operation,omitempty"`
-	// The checks of a batch. A ping and a routing call have no request, and the
-	// rest have one.
+	// The checks of a batch. An operation on one key has one request.
 	Requests []*StreamRequest `protobuf:"bytes,2,rep,name=requests,proto3" json:"requests,omitempty"`
 	// As in BatchRequest.
 	Atomic bool `protobuf:"varint,3,opt,name=atomic,proto3" json:"atomic,omitempty"`
 	// As in OverrideRequest.
-	Allow         bool  `protobuf:"varint,4,opt,name=allow,proto3" json:"allow,omitempty"`
-	UntilUnixNs   int64 `protobuf:"varint,5,opt,name=until_unix_ns,json=untilUnixNs,proto3" json:"until_unix_ns,omitempty"`
+	Allow       bool  `protobuf:"varint,4,opt,name=allow,proto3" json:"allow,omitempty"`
+	UntilUnixNs int64 `protobuf:"varint,5,opt,name=until_unix_ns,json=untilUnixNs,proto3" json:"until_unix_ns,omitempty"`
+	// For OPERATION_ASSIGN.
+	Assign        *AssignRequest `protobuf:"bytes,6,opt,name=assign,proto3" json:"assign,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *StreamCall) Reset() {
 	*x = StreamCall{}
-	mi := &file_weir_v1_limiter_proto_msgTypes[12]
+	mi := &file_weir_v1_limiter_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1065,7 +1339,7 @@ func (x *StreamCall) String() string {
 func (*StreamCall) ProtoMessage() {}
 
 func (x *StreamCall) ProtoReflect() protoreflect.Message {
-	mi := &file_weir_v1_limiter_proto_msgTypes[12]
+	mi := &file_weir_v1_limiter_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1078,7 +1352,7 @@ func (x *StreamCall) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StreamCall.ProtoReflect.Descriptor instead.
 func (*StreamCall) Descriptor() ([]byte, []int) {
-	return file_weir_v1_limiter_proto_rawDescGZIP(), []int{12}
+	return file_weir_v1_limiter_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *StreamCall) GetOperation() Operation {
@@ -1116,6 +1390,13 @@ func (x *StreamCall) GetUntilUnixNs() int64 {
 	return 0
 }
 
+func (x *StreamCall) GetAssign() *AssignRequest {
+	if x != nil {
+		return x.Assign
+	}
+	return nil
+}
+
 // StreamRequest is Request with bytes for its text, since one string of invalid
 // UTF-8 would end a stream that many callers share.
 type StreamRequest struct {
@@ -1130,13 +1411,15 @@ type StreamRequest struct {
 	Name          []byte                 `protobuf:"bytes,8,opt,name=name,proto3" json:"name,omitempty"`
 	Detail        bool                   `protobuf:"varint,9,opt,name=detail,proto3" json:"detail,omitempty"`
 	Peek          bool                   `protobuf:"varint,10,opt,name=peek,proto3" json:"peek,omitempty"`
+	Id            []byte                 `protobuf:"bytes,11,opt,name=id,proto3" json:"id,omitempty"`
+	Amount        int64                  `protobuf:"varint,12,opt,name=amount,proto3" json:"amount,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *StreamRequest) Reset() {
 	*x = StreamRequest{}
-	mi := &file_weir_v1_limiter_proto_msgTypes[13]
+	mi := &file_weir_v1_limiter_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1148,7 +1431,7 @@ func (x *StreamRequest) String() string {
 func (*StreamRequest) ProtoMessage() {}
 
 func (x *StreamRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weir_v1_limiter_proto_msgTypes[13]
+	mi := &file_weir_v1_limiter_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1161,7 +1444,7 @@ func (x *StreamRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StreamRequest.ProtoReflect.Descriptor instead.
 func (*StreamRequest) Descriptor() ([]byte, []int) {
-	return file_weir_v1_limiter_proto_rawDescGZIP(), []int{13}
+	return file_weir_v1_limiter_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *StreamRequest) GetPolicy() []byte {
@@ -1234,6 +1517,20 @@ func (x *StreamRequest) GetPeek() bool {
 	return false
 }
 
+func (x *StreamRequest) GetId() []byte {
+	if x != nil {
+		return x.Id
+	}
+	return nil
+}
+
+func (x *StreamRequest) GetAmount() int64 {
+	if x != nil {
+		return x.Amount
+	}
+	return 0
+}
+
 // StreamReplies is whatever replies the node had ready to send.
 type StreamReplies struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
@@ -1249,7 +1546,7 @@ type StreamReplies struct {
 
 func (x *StreamReplies) Reset() {
 	*x = StreamReplies{}
-	mi := &file_weir_v1_limiter_proto_msgTypes[14]
+	mi := &file_weir_v1_limiter_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1261,7 +1558,7 @@ func (x *StreamReplies) String() string {
 func (*StreamReplies) ProtoMessage() {}
 
 func (x *StreamReplies) ProtoReflect() protoreflect.Message {
-	mi := &file_weir_v1_limiter_proto_msgTypes[14]
+	mi := &file_weir_v1_limiter_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1274,7 +1571,7 @@ func (x *StreamReplies) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StreamReplies.ProtoReflect.Descriptor instead.
 func (*StreamReplies) Descriptor() ([]byte, []int) {
-	return file_weir_v1_limiter_proto_rawDescGZIP(), []int{14}
+	return file_weir_v1_limiter_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *StreamReplies) GetReplies() []*StreamReply {
@@ -1308,7 +1605,7 @@ type StreamReply struct {
 
 func (x *StreamReply) Reset() {
 	*x = StreamReply{}
-	mi := &file_weir_v1_limiter_proto_msgTypes[15]
+	mi := &file_weir_v1_limiter_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1320,7 +1617,7 @@ func (x *StreamReply) String() string {
 func (*StreamReply) ProtoMessage() {}
 
 func (x *StreamReply) ProtoReflect() protoreflect.Message {
-	mi := &file_weir_v1_limiter_proto_msgTypes[15]
+	mi := &file_weir_v1_limiter_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1333,7 +1630,7 @@ func (x *StreamReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StreamReply.ProtoReflect.Descriptor instead.
 func (*StreamReply) Descriptor() ([]byte, []int) {
-	return file_weir_v1_limiter_proto_rawDescGZIP(), []int{15}
+	return file_weir_v1_limiter_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *StreamReply) GetId() uint64 {
@@ -1385,13 +1682,15 @@ type StreamResult struct {
 	RetryAfterNs  int64                  `protobuf:"varint,9,opt,name=retry_after_ns,json=retryAfterNs,proto3" json:"retry_after_ns,omitempty"`
 	AtUnixNs      int64                  `protobuf:"varint,10,opt,name=at_unix_ns,json=atUnixNs,proto3" json:"at_unix_ns,omitempty"`
 	Limits        []*LimitResult         `protobuf:"bytes,11,rep,name=limits,proto3" json:"limits,omitempty"`
+	Used          int64                  `protobuf:"varint,13,opt,name=used,proto3" json:"used,omitempty"`
+	Repeated      bool                   `protobuf:"varint,14,opt,name=repeated,proto3" json:"repeated,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *StreamResult) Reset() {
 	*x = StreamResult{}
-	mi := &file_weir_v1_limiter_proto_msgTypes[16]
+	mi := &file_weir_v1_limiter_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1403,7 +1702,7 @@ func (x *StreamResult) String() string {
 func (*StreamResult) ProtoMessage() {}
 
 func (x *StreamResult) ProtoReflect() protoreflect.Message {
-	mi := &file_weir_v1_limiter_proto_msgTypes[16]
+	mi := &file_weir_v1_limiter_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1416,7 +1715,7 @@ func (x *StreamResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StreamResult.ProtoReflect.Descriptor instead.
 func (*StreamResult) Descriptor() ([]byte, []int) {
-	return file_weir_v1_limiter_proto_rawDescGZIP(), []int{16}
+	return file_weir_v1_limiter_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *StreamResult) GetAllowed() bool {
@@ -1496,11 +1795,25 @@ func (x *StreamResult) GetLimits() []*LimitResult {
 	return nil
 }
 
+func (x *StreamResult) GetUsed() int64 {
+	if x != nil {
+		return x.Used
+	}
+	return 0
+}
+
+func (x *StreamResult) GetRepeated() bool {
+	if x != nil {
+		return x.Repeated
+	}
+	return false
+}
+
 var File_weir_v1_limiter_proto protoreflect.FileDescriptor
 
 const file_weir_v1_limiter_proto_rawDesc = "" +
 	"\n" +
-	"\x15weir/v1/limiter.proto\x12\aweir.v1\"\x8c\x02\n" +
+	"\x15weir/v1/limiter.proto\x12\aweir.v1\"\xb4\x02\n" +
 	"\aRequest\x12\x16\n" +
 	"\x06policy\x18\x01 \x01(\tR\x06policy\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\tR\x03key\x12\x17\n" +
@@ -1513,7 +1826,9 @@ const file_weir_v1_limiter_proto_rawDesc = "" +
 	"\x04name\x18\b \x01(\tR\x04name\x12\x16\n" +
 	"\x06detail\x18\t \x01(\bR\x06detail\x12\x12\n" +
 	"\x04peek\x18\n" +
-	" \x01(\bR\x04peekB\a\n" +
+	" \x01(\bR\x04peek\x12\x0e\n" +
+	"\x02id\x18\v \x01(\tR\x02id\x12\x16\n" +
+	"\x06amount\x18\f \x01(\x03R\x06amountB\a\n" +
 	"\x05_cost\"\xea\x01\n" +
 	"\x05Limit\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1c\n" +
@@ -1525,7 +1840,7 @@ const file_weir_v1_limiter_proto_rawDesc = "" +
 	"\btimezone\x18\a \x01(\tR\btimezone\x12\x1b\n" +
 	"\tstarts_on\x18\b \x01(\x05R\bstartsOnB\b\n" +
 	"\x06_limitB\b\n" +
-	"\x06_burst\"\x80\x03\n" +
+	"\x06_burst\"\xb0\x03\n" +
 	"\x06Result\x12\x18\n" +
 	"\aallowed\x18\x01 \x01(\bR\aallowed\x12\x1a\n" +
 	"\bdegraded\x18\x02 \x01(\bR\bdegraded\x12\x1d\n" +
@@ -1541,7 +1856,9 @@ const file_weir_v1_limiter_proto_rawDesc = "" +
 	"at_unix_ns\x18\n" +
 	" \x01(\x03R\batUnixNs\x12,\n" +
 	"\x06limits\x18\v \x03(\v2\x14.weir.v1.LimitResultR\x06limits\x12\x18\n" +
-	"\amessage\x18\f \x01(\tR\amessage\"\xfb\x01\n" +
+	"\amessage\x18\f \x01(\tR\amessage\x12\x12\n" +
+	"\x04used\x18\r \x01(\x03R\x04used\x12\x1a\n" +
+	"\brepeated\x18\x0e \x01(\bR\brepeated\"\x8f\x02\n" +
 	"\vLimitResult\x12.\n" +
 	"\n" +
 	"definition\x18\x01 \x01(\v2\x0e.weir.v1.LimitR\n" +
@@ -1550,17 +1867,37 @@ const file_weir_v1_limiter_proto_rawDesc = "" +
 	"\x05limit\x18\x03 \x01(\x03R\x05limit\x12\x1c\n" +
 	"\tremaining\x18\x04 \x01(\x03R\tremaining\x12$\n" +
 	"\x0ereset_after_ns\x18\x05 \x01(\x03R\fresetAfterNs\x12$\n" +
-	"\x0eretry_after_ns\x18\x06 \x01(\x03R\fretryAfterNs\x12\"\n" +
+	"\x0eretry_after_ns\x18\x06 \x01(\x03R\fretryAfterNs\x12\x12\n" +
+	"\x04used\x18\a \x01(\x03R\x04used\x12\"\n" +
 	"\rmore_after_ns\x18\x0f \x01(\x03R\vmoreAfterNs\"u\n" +
 	"\x0fOverrideRequest\x12\x16\n" +
 	"\x06policy\x18\x01 \x01(\tR\x06policy\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\tR\x03key\x12\x14\n" +
 	"\x05allow\x18\x03 \x01(\bR\x05allow\x12\"\n" +
 	"\runtil_unix_ns\x18\x04 \x01(\x03R\vuntilUnixNs\"\x12\n" +
-	"\x10OverrideResponse\"P\n" +
+	"\x10OverrideResponse\"_\n" +
+	"\rAssignRequest\x125\n" +
+	"\vassignments\x18\x01 \x03(\v2\x13.weir.v1.AssignmentR\vassignments\x12\x17\n" +
+	"\adry_run\x18\x02 \x01(\bR\x06dryRun\"\xd0\x01\n" +
+	"\n" +
+	"Assignment\x12\x16\n" +
+	"\x06policy\x18\x01 \x01(\tR\x06policy\x12\x10\n" +
+	"\x03key\x18\x02 \x01(\tR\x03key\x12\x12\n" +
+	"\x04tier\x18\x03 \x01(\tR\x04tier\x127\n" +
+	"\x06limits\x18\x04 \x03(\v2\x1f.weir.v1.Assignment.LimitsEntryR\x06limits\x1aK\n" +
+	"\vLimitsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12&\n" +
+	"\x05value\x18\x02 \x01(\v2\x10.weir.v1.NumbersR\x05value:\x028\x01\"S\n" +
+	"\aNumbers\x12\x19\n" +
+	"\x05limit\x18\x01 \x01(\x03H\x00R\x05limit\x88\x01\x01\x12\x19\n" +
+	"\x05burst\x18\x02 \x01(\x03H\x01R\x05burst\x88\x01\x01B\b\n" +
+	"\x06_limitB\b\n" +
+	"\x06_burst\"\x10\n" +
+	"\x0eAssignResponse\"`\n" +
 	"\fBatchRequest\x12(\n" +
 	"\x06checks\x18\x01 \x03(\v2\x10.weir.v1.RequestR\x06checks\x12\x16\n" +
-	"\x06atomic\x18\x02 \x01(\bR\x06atomic\"T\n" +
+	"\x06atomic\x18\x02 \x01(\bR\x06atomic\x12\x0e\n" +
+	"\x02id\x18\x03 \x01(\tR\x02id\"T\n" +
 	"\rBatchResponse\x12\x18\n" +
 	"\aallowed\x18\x01 \x01(\bR\aallowed\x12)\n" +
 	"\aresults\x18\x02 \x03(\v2\x0f.weir.v1.ResultR\aresults\"\x10\n" +
@@ -1573,14 +1910,15 @@ const file_weir_v1_limiter_proto_rawDesc = "" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\aaddress\x18\x02 \x01(\tR\aaddress\"8\n" +
 	"\vStreamCalls\x12)\n" +
-	"\x05calls\x18\x01 \x03(\v2\x13.weir.v1.StreamCallR\x05calls\"\xc4\x01\n" +
+	"\x05calls\x18\x01 \x03(\v2\x13.weir.v1.StreamCallR\x05calls\"\xf4\x01\n" +
 	"\n" +
 	"StreamCall\x120\n" +
 	"\toperation\x18\x01 \x01(\x0e2\x12.weir.v1.OperationR\toperation\x122\n" +
 	"\brequests\x18\x02 \x03(\v2\x16.weir.v1.StreamRequestR\brequests\x12\x16\n" +
 	"\x06atomic\x18\x03 \x01(\bR\x06atomic\x12\x14\n" +
 	"\x05allow\x18\x04 \x01(\bR\x05allow\x12\"\n" +
-	"\runtil_unix_ns\x18\x05 \x01(\x03R\vuntilUnixNs\"\x92\x02\n" +
+	"\runtil_unix_ns\x18\x05 \x01(\x03R\vuntilUnixNs\x12.\n" +
+	"\x06assign\x18\x06 \x01(\v2\x16.weir.v1.AssignRequestR\x06assign\"\xba\x02\n" +
 	"\rStreamRequest\x12\x16\n" +
 	"\x06policy\x18\x01 \x01(\fR\x06policy\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\fR\x03key\x12\x17\n" +
@@ -1593,7 +1931,9 @@ const file_weir_v1_limiter_proto_rawDesc = "" +
 	"\x04name\x18\b \x01(\fR\x04name\x12\x16\n" +
 	"\x06detail\x18\t \x01(\bR\x06detail\x12\x12\n" +
 	"\x04peek\x18\n" +
-	" \x01(\bR\x04peekB\a\n" +
+	" \x01(\bR\x04peek\x12\x0e\n" +
+	"\x02id\x18\v \x01(\fR\x02id\x12\x16\n" +
+	"\x06amount\x18\f \x01(\x03R\x06amountB\a\n" +
 	"\x05_cost\"[\n" +
 	"\rStreamReplies\x12.\n" +
 	"\areplies\x18\x01 \x03(\v2\x14.weir.v1.StreamReplyR\areplies\x12\x1a\n" +
@@ -1603,7 +1943,7 @@ const file_weir_v1_limiter_proto_rawDesc = "" +
 	"\aresults\x18\x02 \x03(\v2\x15.weir.v1.StreamResultR\aresults\x12\x12\n" +
 	"\x04code\x18\x03 \x01(\rR\x04code\x12\x14\n" +
 	"\x05error\x18\x04 \x01(\tR\x05error\x122\n" +
-	"\arouting\x18\x05 \x01(\v2\x18.weir.v1.RoutingResponseR\arouting\"\xec\x02\n" +
+	"\arouting\x18\x05 \x01(\v2\x18.weir.v1.RoutingResponseR\arouting\"\x9c\x03\n" +
 	"\fStreamResult\x12\x18\n" +
 	"\aallowed\x18\x01 \x01(\bR\aallowed\x12\x1a\n" +
 	"\bdegraded\x18\x02 \x01(\bR\bdegraded\x12\x1d\n" +
@@ -1618,13 +1958,15 @@ const file_weir_v1_limiter_proto_rawDesc = "" +
 	"\n" +
 	"at_unix_ns\x18\n" +
 	" \x01(\x03R\batUnixNs\x12,\n" +
-	"\x06limits\x18\v \x03(\v2\x14.weir.v1.LimitResultR\x06limits*\x82\x01\n" +
+	"\x06limits\x18\v \x03(\v2\x14.weir.v1.LimitResultR\x06limits\x12\x12\n" +
+	"\x04used\x18\r \x01(\x03R\x04used\x12\x1a\n" +
+	"\brepeated\x18\x0e \x01(\bR\brepeated*\x82\x01\n" +
 	"\x06Reason\x12\x16\n" +
 	"\x12REASON_UNSPECIFIED\x10\x00\x12\x15\n" +
 	"\x11REASON_OVER_LIMIT\x10\x01\x12\x1d\n" +
 	"\x19REASON_COST_EXCEEDS_LIMIT\x10\x02\x12\x12\n" +
 	"\x0eREASON_BLOCKED\x10\x03\x12\x16\n" +
-	"\x12REASON_UNAVAILABLE\x10\x04*\xe8\x01\n" +
+	"\x12REASON_UNAVAILABLE\x10\x04*\x93\x02\n" +
 	"\tOperation\x12\x19\n" +
 	"\x15OPERATION_UNSPECIFIED\x10\x00\x12\x13\n" +
 	"\x0fOPERATION_CHECK\x10\x01\x12\x12\n" +
@@ -1635,14 +1977,19 @@ const file_weir_v1_limiter_proto_rawDesc = "" +
 	"\x12OPERATION_OVERRIDE\x10\x06\x12\x13\n" +
 	"\x0fOPERATION_BATCH\x10\a\x12\x12\n" +
 	"\x0eOPERATION_PING\x10\b\x12\x15\n" +
-	"\x11OPERATION_ROUTING\x10\t2\xd9\x03\n" +
+	"\x11OPERATION_ROUTING\x10\t\x12\x14\n" +
+	"\x10OPERATION_ASSIGN\x10\n" +
+	"\x12\x13\n" +
+	"\x0fOPERATION_GRANT\x10\v2\xc0\x04\n" +
 	"\aLimiter\x12*\n" +
 	"\x05Check\x12\x10.weir.v1.Request\x1a\x0f.weir.v1.Result\x12)\n" +
 	"\x04Peek\x12\x10.weir.v1.Request\x1a\x0f.weir.v1.Result\x12+\n" +
 	"\x06Charge\x12\x10.weir.v1.Request\x1a\x0f.weir.v1.Result\x12+\n" +
 	"\x06Refund\x12\x10.weir.v1.Request\x1a\x0f.weir.v1.Result\x12*\n" +
 	"\x05Reset\x12\x10.weir.v1.Request\x1a\x0f.weir.v1.Result\x12?\n" +
-	"\bOverride\x12\x18.weir.v1.OverrideRequest\x1a\x19.weir.v1.OverrideResponse\x126\n" +
+	"\bOverride\x12\x18.weir.v1.OverrideRequest\x1a\x19.weir.v1.OverrideResponse\x129\n" +
+	"\x06Assign\x12\x16.weir.v1.AssignRequest\x1a\x17.weir.v1.AssignResponse\x12*\n" +
+	"\x05Grant\x12\x10.weir.v1.Request\x1a\x0f.weir.v1.Result\x126\n" +
 	"\x05Batch\x12\x15.weir.v1.BatchRequest\x1a\x16.weir.v1.BatchResponse\x12:\n" +
 	"\x06Stream\x12\x14.weir.v1.StreamCalls\x1a\x16.weir.v1.StreamReplies(\x010\x01\x12<\n" +
 	"\aRouting\x12\x17.weir.v1.RoutingRequest\x1a\x18.weir.v1.RoutingResponseB4Z2github.com/weir/weir/proto/weir/v1;weirv1b\x06proto3"
@@ -1660,7 +2007,7 @@ func file_weir_v1_limiter_proto_rawDescGZIP() []byte {
 }
 
 var file_weir_v1_limiter_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_weir_v1_limiter_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
+var file_weir_v1_limiter_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
 var file_weir_v1_limiter_proto_goTypes = []any{
 	(Reason)(0),              // 0: weir.v1.Reason
 	(Operation)(0),           // 1: weir.v1.Operation
@@ -1670,58 +2017,71 @@ var file_weir_v1_limiter_proto_goTypes = []any{
 	(*LimitResult)(nil),      // 5: weir.v1.LimitResult
 	(*OverrideRequest)(nil),  // 6: weir.v1.OverrideRequest
 	(*OverrideResponse)(nil), // 7: weir.v1.OverrideResponse
-	(*BatchRequest)(nil),     // 8: weir.v1.BatchRequest
-	(*BatchResponse)(nil),    // 9: weir.v1.BatchResponse
-	(*RoutingRequest)(nil),   // 10: weir.v1.RoutingRequest
-	(*RoutingResponse)(nil),  // 11: weir.v1.RoutingResponse
-	(*Node)(nil),             // 12: weir.v1.Node
-	(*StreamCalls)(nil),      // 13: weir.v1.StreamCalls
-	(*StreamCall)(nil),       // 14: weir.v1.StreamCall
-	(*StreamRequest)(nil),    // 15: weir.v1.StreamRequest
-	(*StreamReplies)(nil),    // 16: weir.v1.StreamReplies
-	(*StreamReply)(nil),      // 17: weir.v1.StreamReply
-	(*StreamResult)(nil),     // 18: weir.v1.StreamResult
+	(*AssignRequest)(nil),    // 8: weir.v1.AssignRequest
+	(*Assignment)(nil),       // 9: weir.v1.Assignment
+	(*Numbers)(nil),          // 10: weir.v1.Numbers
+	(*AssignResponse)(nil),   // 11: weir.v1.AssignResponse
+	(*BatchRequest)(nil),     // 12: weir.v1.BatchRequest
+	(*BatchResponse)(nil),    // 13: weir.v1.BatchResponse
+	(*RoutingRequest)(nil),   // 14: weir.v1.RoutingRequest
+	(*RoutingResponse)(nil),  // 15: weir.v1.RoutingResponse
+	(*Node)(nil),             // 16: weir.v1.Node
+	(*StreamCalls)(nil),      // 17: weir.v1.StreamCalls
+	(*StreamCall)(nil),       // 18: weir.v1.StreamCall
+	(*StreamRequest)(nil),    // 19: weir.v1.StreamRequest
+	(*StreamReplies)(nil),    // 20: weir.v1.StreamReplies
+	(*StreamReply)(nil),      // 21: weir.v1.StreamReply
+	(*StreamResult)(nil),     // 22: weir.v1.StreamResult
+	nil,                      // 23: weir.v1.Assignment.LimitsEntry
 }
 var file_weir_v1_limiter_proto_depIdxs = []int32{
 	3,  // 0: weir.v1.Request.limits:type_name -> weir.v1.Limit
 	0,  // 1: weir.v1.Result.reason:type_name -> weir.v1.Reason
 	5,  // 2: weir.v1.Result.limits:type_name -> weir.v1.LimitResult
 	3,  // 3: weir.v1.LimitResult.definition:type_name -> weir.v1.Limit
-	2,  // 4: weir.v1.BatchRequest.checks:type_name -> weir.v1.Request
-	4,  // 5: weir.v1.BatchResponse.results:type_name -> weir.v1.Result
-	12, // 6: weir.v1.RoutingResponse.nodes:type_name -> weir.v1.Node
-	14, // 7: weir.v1.StreamCalls.calls:type_name -> weir.v1.StreamCall
-	1,  // 8: weir.v1.StreamCall.operation:type_name -> weir.v1.Operation
-	15, // 9: weir.v1.StreamCall.requests:type_name -> weir.v1.StreamRequest
-	3,  // 10: weir.v1.StreamRequest.limits:type_name -> weir.v1.Limit
-	17, // 11: weir.v1.StreamReplies.replies:type_name -> weir.v1.StreamReply
-	18, // 12: weir.v1.StreamReply.results:type_name -> weir.v1.StreamResult
-	11, // 13: weir.v1.StreamReply.routing:type_name -> weir.v1.RoutingResponse
-	0,  // 14: weir.v1.StreamResult.reason:type_name -> weir.v1.Reason
-	5,  // 15: weir.v1.StreamResult.limits:type_name -> weir.v1.LimitResult
-	2,  // 16: weir.v1.Limiter.Check:input_type -> weir.v1.Request
-	2,  // 17: weir.v1.Limiter.Peek:input_type -> weir.v1.Request
-	2,  // 18: weir.v1.Limiter.Charge:input_type -> weir.v1.Request
-	2,  // 19: weir.v1.Limiter.Refund:input_type -> weir.v1.Request
-	2,  // 20: weir.v1.Limiter.Reset:input_type -> weir.v1.Request
-	6,  // 21: weir.v1.Limiter.Override:input_type -> weir.v1.OverrideRequest
-	8,  // 22: weir.v1.Limiter.Batch:input_type -> weir.v1.BatchRequest
-	13, // 23: weir.v1.Limiter.Stream:input_type -> weir.v1.StreamCalls
-	10, // 24: weir.v1.Limiter.Routing:input_type -> weir.v1.RoutingRequest
-	4,  // 25: weir.v1.Limiter.Check:output_type -> weir.v1.Result
-	4,  // 26: weir.v1.Limiter.Peek:output_type -> weir.v1.Result
-	4,  // 27: weir.v1.Limiter.Charge:output_type -> weir.v1.Result
-	4,  // 28: weir.v1.Limiter.Refund:output_type -> weir.v1.Result
-	4,  // 29: weir.v1.Limiter.Reset:output_type -> weir.v1.Result
-	7,  // 30: weir.v1.Limiter.Override:output_type -> weir.v1.OverrideResponse
-	9,  // 31: weir.v1.Limiter.Batch:output_type -> weir.v1.BatchResponse
-	16, // 32: weir.v1.Limiter.Stream:output_type -> weir.v1.StreamReplies
-	11, // 33: weir.v1.Limiter.Routing:output_type -> weir.v1.RoutingResponse
-	25, // [25:34] is the sub-list for method output_type
-	16, // [16:25] is the sub-list for method input_type
-	16, // [16:16] is the sub-list for extension type_name
-	16, // [16:16] is the sub-list for extension extendee
-	0,  // [0:16] is the sub-list for field type_name
+	9,  // 4: weir.v1.AssignRequest.assignments:type_name -> weir.v1.Assignment
+	23, // 5: weir.v1.Assignment.limits:type_name -> weir.v1.Assignment.LimitsEntry
+	2,  // 6: weir.v1.BatchRequest.checks:type_name -> weir.v1.Request
+	4,  // 7: weir.v1.BatchResponse.results:type_name -> weir.v1.Result
+	16, // 8: weir.v1.RoutingResponse.nodes:type_name -> weir.v1.Node
+	18, // 9: weir.v1.StreamCalls.calls:type_name -> weir.v1.StreamCall
+	1,  // 10: weir.v1.StreamCall.operation:type_name -> weir.v1.Operation
+	19, // 11: weir.v1.StreamCall.requests:type_name -> weir.v1.StreamRequest
+	8,  // 12: weir.v1.StreamCall.assign:type_name -> weir.v1.AssignRequest
+	3,  // 13: weir.v1.StreamRequest.limits:type_name -> weir.v1.Limit
+	21, // 14: weir.v1.StreamReplies.replies:type_name -> weir.v1.StreamReply
+	22, // 15: weir.v1.StreamReply.results:type_name -> weir.v1.StreamResult
+	15, // 16: weir.v1.StreamReply.routing:type_name -> weir.v1.RoutingResponse
+	0,  // 17: weir.v1.StreamResult.reason:type_name -> weir.v1.Reason
+	5,  // 18: weir.v1.StreamResult.limits:type_name -> weir.v1.LimitResult
+	10, // 19: weir.v1.Assignment.LimitsEntry.value:type_name -> weir.v1.Numbers
+	2,  // 20: weir.v1.Limiter.Check:input_type -> weir.v1.Request
+	2,  // 21: weir.v1.Limiter.Peek:input_type -> weir.v1.Request
+	2,  // 22: weir.v1.Limiter.Charge:input_type -> weir.v1.Request
+	2,  // 23: weir.v1.Limiter.Refund:input_type -> weir.v1.Request
+	2,  // 24: weir.v1.Limiter.Reset:input_type -> weir.v1.Request
+	6,  // 25: weir.v1.Limiter.Override:input_type -> weir.v1.OverrideRequest
+	8,  // 26: weir.v1.Limiter.Assign:input_type -> weir.v1.AssignRequest
+	2,  // 27: weir.v1.Limiter.Grant:input_type -> weir.v1.Request
+	12, // 28: weir.v1.Limiter.Batch:input_type -> weir.v1.BatchRequest
+	17, // 29: weir.v1.Limiter.Stream:input_type -> weir.v1.StreamCalls
+	14, // 30: weir.v1.Limiter.Routing:input_type -> weir.v1.RoutingRequest
+	4,  // 31: weir.v1.Limiter.Check:output_type -> weir.v1.Result
+	4,  // 32: weir.v1.Limiter.Peek:output_type -> weir.v1.Result
+	4,  // 33: weir.v1.Limiter.Charge:output_type -> weir.v1.Result
+	4,  // 34: weir.v1.Limiter.Refund:output_type -> weir.v1.Result
+	4,  // 35: weir.v1.Limiter.Reset:output_type -> weir.v1.Result
+	7,  // 36: weir.v1.Limiter.Override:output_type -> weir.v1.OverrideResponse
+	11, // 37: weir.v1.Limiter.Assign:output_type -> weir.v1.AssignResponse
+	4,  // 38: weir.v1.Limiter.Grant:output_type -> weir.v1.Result
+	13, // 39: weir.v1.Limiter.Batch:output_type -> weir.v1.BatchResponse
+	20, // 40: weir.v1.Limiter.Stream:output_type -> weir.v1.StreamReplies
+	15, // 41: weir.v1.Limiter.Routing:output_type -> weir.v1.RoutingResponse
+	31, // [31:42] is the sub-list for method output_type
+	20, // [20:31] is the sub-list for method input_type
+	20, // [20:20] is the sub-list for extension type_name
+	20, // [20:20] is the sub-list for extension extendee
+	0,  // [0:20] is the sub-list for field type_name
 }
 
 func init() { file_weir_v1_limiter_proto_init() }
@@ -1731,14 +2091,15 @@ func file_weir_v1_limiter_proto_init() {
 	}
 	file_weir_v1_limiter_proto_msgTypes[0].OneofWrappers = []any{}
 	file_weir_v1_limiter_proto_msgTypes[1].OneofWrappers = []any{}
-	file_weir_v1_limiter_proto_msgTypes[13].OneofWrappers = []any{}
+	file_weir_v1_limiter_proto_msgTypes[8].OneofWrappers = []any{}
+	file_weir_v1_limiter_proto_msgTypes[17].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_weir_v1_limiter_proto_rawDesc), len(file_weir_v1_limiter_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   17,
+			NumMessages:   22,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

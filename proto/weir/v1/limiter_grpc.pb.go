@@ -25,6 +25,8 @@ const (
 	Limiter_Refund_FullMethodName   = "/weir.v1.Limiter/Refund"
 	Limiter_Reset_FullMethodName    = "/weir.v1.Limiter/Reset"
 	Limiter_Override_FullMethodName = "/weir.v1.Limiter/Override"
+	Limiter_Assign_FullMethodName   = "/weir.v1.Limiter/Assign"
+	Limiter_Grant_FullMethodName    = "/weir.v1.Limiter/Grant"
 	Limiter_Batch_FullMethodName    = "/weir.v1.Limiter/Batch"
 	Limiter_Stream_FullMethodName   = "/weir.v1.Limiter/Stream"
 	Limiter_Routing_FullMethodName  = "/weir.v1.Limiter/Routing"
@@ -38,8 +40,8 @@ const (
 // never an error. A token travels as the metadata "authorization: Bearer TOKEN".
 //
 // The errors are INVALID_ARGUMENT, NOT_FOUND (no such policy), UNAUTHENTICATED,
-// PERMISSION_DENIED, UNAVAILABLE (not applied) and UNKNOWN (a refund or reset
-// that may have been applied).
+// PERMISSION_DENIED, FAILED_PRECONDITION (an id that was used with other
+// arguments), UNAVAILABLE (not applied) and UNKNOWN (it may have been applied).
 type LimiterClient interface {
 	// Check decides, and charges the cost if it is allowed.
 	Check(ctx context.Context, in *Request, opts ...grpc.CallOption) (*Result, error)
@@ -53,6 +55,11 @@ type LimiterClient interface {
 	Reset(ctx context.Context, in *Request, opts ...grpc.CallOption) (*Result, error)
 	// Override denies or allows a key outright. It needs the admin token.
 	Override(ctx context.Context, in *OverrideRequest, opts ...grpc.CallOption) (*OverrideResponse, error)
+	// Assign stores keys' tiers and their own numbers. It needs the admin token.
+	Assign(ctx context.Context, in *AssignRequest, opts ...grpc.CallOption) (*AssignResponse, error)
+	// Grant raises one fixed-window or calendar limit of a key by an amount, until
+	// its running window ends. It needs the admin token.
+	Grant(ctx context.Context, in *Request, opts ...grpc.CallOption) (*Result, error)
 	// Batch makes up to 1,000 checks.
 	Batch(ctx context.Context, in *BatchRequest, opts ...grpc.CallOption) (*BatchResponse, error)
 	// Stream carries all of the above, many to a message. Calls run concurrently,
@@ -131,6 +138,26 @@ func (c *limiterClient) Override(ctx context.Context, in *OverrideRequest, opts 
 	return out, nil
 }
 
+func (c *limiterClient) Assign(ctx context.Context, in *AssignRequest, opts ...grpc.CallOption) (*AssignResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(AssignResponse)
+	err := c.cc.Invoke(ctx, Limiter_Assign_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *limiterClient) Grant(ctx context.Context, in *Request, opts ...grpc.CallOption) (*Result, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Result)
+	err := c.cc.Invoke(ctx, Limiter_Grant_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *limiterClient) Batch(ctx context.Context, in *BatchRequest, opts ...grpc.CallOption) (*BatchResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(BatchResponse)
@@ -172,8 +199,8 @@ func (c *limiterClient) Routing(ctx context.Context, in *RoutingRequest, opts ..
 // never an error. A token travels as the metadata "authorization: Bearer TOKEN".
 //
 // The errors are INVALID_ARGUMENT, NOT_FOUND (no such policy), UNAUTHENTICATED,
-// PERMISSION_DENIED, UNAVAILABLE (not applied) and UNKNOWN (a refund or reset
-// that may have been applied).
+// PERMISSION_DENIED, FAILED_PRECONDITION (an id that was used with other
+// arguments), UNAVAILABLE (not applied) and UNKNOWN (it may have been applied).
 type LimiterServer interface {
 	// Check decides, and charges the cost if it is allowed.
 	Check(context.Context, *Request) (*Result, error)
@@ -187,6 +214,11 @@ type LimiterServer interface {
 	Reset(context.Context, *Request) (*Result, error)
 	// Override denies or allows a key outright. It needs the admin token.
 	Override(context.Context, *OverrideRequest) (*OverrideResponse, error)
+	// Assign stores keys' tiers and their own numbers. It needs the admin token.
+	Assign(context.Context, *AssignRequest) (*AssignResponse, error)
+	// Grant raises one fixed-window or calendar limit of a key by an amount, until
+	// its running window ends. It needs the admin token.
+	Grant(context.Context, *Request) (*Result, error)
 	// Batch makes up to 1,000 checks.
 	Batch(context.Context, *BatchRequest) (*BatchResponse, error)
 	// Stream carries all of the above, many to a message. Calls run concurrently,
@@ -222,6 +254,12 @@ func (UnimplementedLimiterServer) Reset(context.Context, *Request) (*Result, err
 }
 func (UnimplementedLimiterServer) Override(context.Context, *OverrideRequest) (*OverrideResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Override not implemented")
+}
+func (UnimplementedLimiterServer) Assign(context.Context, *AssignRequest) (*AssignResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Assign not implemented")
+}
+func (UnimplementedLimiterServer) Grant(context.Context, *Request) (*Result, error) {
+	return nil, status.Error(codes.Unimplemented, "method Grant not implemented")
 }
 func (UnimplementedLimiterServer) Batch(context.Context, *BatchRequest) (*BatchResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Batch not implemented")
@@ -361,6 +399,42 @@ func _Limiter_Override_Handler(srv interface{}, ctx context.Context, dec func(in
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Limiter_Assign_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(AssignRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(LimiterServer).Assign(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Limiter_Assign_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(LimiterServer).Assign(ctx, req.(*AssignRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Limiter_Grant_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(Request)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(LimiterServer).Grant(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Limiter_Grant_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(LimiterServer).Grant(ctx, req.(*Request))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _Limiter_Batch_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(BatchRequest)
 	if err := dec(in); err != nil {
@@ -434,6 +508,14 @@ var Limiter_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Override",
 			Handler:    _Limiter_Override_Handler,
+		},
+		{
+			MethodName: "Assign",
+			Handler:    _Limiter_Assign_Handler,
+		},
+		{
+			MethodName: "Grant",
+			Handler:    _Limiter_Grant_Handler,
 		},
 		{
 			MethodName: "Batch",

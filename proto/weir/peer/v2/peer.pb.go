@@ -662,8 +662,12 @@ func (x *Part) GetHead() uint64 {
 type Ops struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The limits that the operations name by index.
-	Definitions   [][]byte `protobuf:"bytes,1,rep,name=definitions,proto3" json:"definitions,omitempty"`
-	Ops           []*Op    `protobuf:"bytes,2,rep,name=ops,proto3" json:"ops,omitempty"`
+	Definitions [][]byte `protobuf:"bytes,1,rep,name=definitions,proto3" json:"definitions,omitempty"`
+	Ops         []*Op    `protobuf:"bytes,2,rep,name=ops,proto3" json:"ops,omitempty"`
+	// Terms that are new to this stream. They are numbered from 1, in the order sent.
+	Terms []*Terms `protobuf:"bytes,3,rep,name=terms,proto3" json:"terms,omitempty"`
+	// The numbering starts again with this frame's.
+	ForgetTerms   bool `protobuf:"varint,4,opt,name=forget_terms,json=forgetTerms,proto3" json:"forget_terms,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -712,6 +716,127 @@ func (x *Ops) GetOps() []*Op {
 	return nil
 }
 
+func (x *Ops) GetTerms() []*Terms {
+	if x != nil {
+		return x.Terms
+	}
+	return nil
+}
+
+func (x *Ops) GetForgetTerms() bool {
+	if x != nil {
+		return x.ForgetTerms
+	}
+	return false
+}
+
+// Terms is what a holder must know of a policy besides an operation's limits.
+type Terms struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Encoded limits by their tier. The base limits have the empty name.
+	Tiers         map[string][]byte `protobuf:"bytes,1,rep,name=tiers,proto3" json:"tiers,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Thresholds    []*Threshold      `protobuf:"bytes,2,rep,name=thresholds,proto3" json:"thresholds,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Terms) Reset() {
+	*x = Terms{}
+	mi := &file_weir_peer_v2_peer_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Terms) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Terms) ProtoMessage() {}
+
+func (x *Terms) ProtoReflect() protoreflect.Message {
+	mi := &file_weir_peer_v2_peer_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Terms.ProtoReflect.Descriptor instead.
+func (*Terms) Descriptor() ([]byte, []int) {
+	return file_weir_peer_v2_peer_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *Terms) GetTiers() map[string][]byte {
+	if x != nil {
+		return x.Tiers
+	}
+	return nil
+}
+
+func (x *Terms) GetThresholds() []*Threshold {
+	if x != nil {
+		return x.Thresholds
+	}
+	return nil
+}
+
+type Threshold struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The limit's index.
+	Limit         uint32 `protobuf:"varint,1,opt,name=limit,proto3" json:"limit,omitempty"`
+	Percent       uint32 `protobuf:"varint,2,opt,name=percent,proto3" json:"percent,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Threshold) Reset() {
+	*x = Threshold{}
+	mi := &file_weir_peer_v2_peer_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Threshold) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Threshold) ProtoMessage() {}
+
+func (x *Threshold) ProtoReflect() protoreflect.Message {
+	mi := &file_weir_peer_v2_peer_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Threshold.ProtoReflect.Descriptor instead.
+func (*Threshold) Descriptor() ([]byte, []int) {
+	return file_weir_peer_v2_peer_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *Threshold) GetLimit() uint32 {
+	if x != nil {
+		return x.Limit
+	}
+	return 0
+}
+
+func (x *Threshold) GetPercent() uint32 {
+	if x != nil {
+		return x.Percent
+	}
+	return 0
+}
+
 type Op struct {
 	state      protoimpl.MessageState `protogen:"open.v1"`
 	Op         uint32                 `protobuf:"varint,1,opt,name=op,proto3" json:"op,omitempty"`
@@ -726,14 +851,22 @@ type Op struct {
 	FailClosed bool                   `protobuf:"varint,10,opt,name=fail_closed,json=failClosed,proto3" json:"fail_closed,omitempty"`
 	Relay      bool                   `protobuf:"varint,11,opt,name=relay,proto3" json:"relay,omitempty"`
 	// If present, the operation sets this, and has no limits.
-	Override      *Override `protobuf:"bytes,12,opt,name=override,proto3" json:"override,omitempty"`
+	Override *Override `protobuf:"bytes,12,opt,name=override,proto3" json:"override,omitempty"`
+	// The number of the policy's terms, or 0 if it has none.
+	Terms     uint32 `protobuf:"varint,13,opt,name=terms,proto3" json:"terms,omitempty"`
+	TierGiven bool   `protobuf:"varint,14,opt,name=tier_given,json=tierGiven,proto3" json:"tier_given,omitempty"`
+	Id        []byte `protobuf:"bytes,15,opt,name=id,proto3" json:"id,omitempty"`
+	Digest    uint64 `protobuf:"fixed64,16,opt,name=digest,proto3" json:"digest,omitempty"`
+	Undo      bool   `protobuf:"varint,17,opt,name=undo,proto3" json:"undo,omitempty"`
+	// What an assign stores. It has no limits.
+	Assignment    []byte `protobuf:"bytes,18,opt,name=assignment,proto3" json:"assignment,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Op) Reset() {
 	*x = Op{}
-	mi := &file_weir_peer_v2_peer_proto_msgTypes[9]
+	mi := &file_weir_peer_v2_peer_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -745,7 +878,7 @@ func (x *Op) String() string {
 func (*Op) ProtoMessage() {}
 
 func (x *Op) ProtoReflect() protoreflect.Message {
-	mi := &file_weir_peer_v2_peer_proto_msgTypes[9]
+	mi := &file_weir_peer_v2_peer_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -758,7 +891,7 @@ func (x *Op) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Op.ProtoReflect.Descriptor instead.
 func (*Op) Descriptor() ([]byte, []int) {
-	return file_weir_peer_v2_peer_proto_rawDescGZIP(), []int{9}
+	return file_weir_peer_v2_peer_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Op) GetOp() uint32 {
@@ -845,6 +978,48 @@ func (x *Op) GetOverride() *Override {
 	return nil
 }
 
+func (x *Op) GetTerms() uint32 {
+	if x != nil {
+		return x.Terms
+	}
+	return 0
+}
+
+func (x *Op) GetTierGiven() bool {
+	if x != nil {
+		return x.TierGiven
+	}
+	return false
+}
+
+func (x *Op) GetId() []byte {
+	if x != nil {
+		return x.Id
+	}
+	return nil
+}
+
+func (x *Op) GetDigest() uint64 {
+	if x != nil {
+		return x.Digest
+	}
+	return 0
+}
+
+func (x *Op) GetUndo() bool {
+	if x != nil {
+		return x.Undo
+	}
+	return false
+}
+
+func (x *Op) GetAssignment() []byte {
+	if x != nil {
+		return x.Assignment
+	}
+	return nil
+}
+
 type Override struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Allow         bool                   `protobuf:"varint,1,opt,name=allow,proto3" json:"allow,omitempty"`
@@ -855,7 +1030,7 @@ type Override struct {
 
 func (x *Override) Reset() {
 	*x = Override{}
-	mi := &file_weir_peer_v2_peer_proto_msgTypes[10]
+	mi := &file_weir_peer_v2_peer_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -867,7 +1042,7 @@ func (x *Override) String() string {
 func (*Override) ProtoMessage() {}
 
 func (x *Override) ProtoReflect() protoreflect.Message {
-	mi := &file_weir_peer_v2_peer_proto_msgTypes[10]
+	mi := &file_weir_peer_v2_peer_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -880,7 +1055,7 @@ func (x *Override) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Override.ProtoReflect.Descriptor instead.
 func (*Override) Descriptor() ([]byte, []int) {
-	return file_weir_peer_v2_peer_proto_rawDescGZIP(), []int{10}
+	return file_weir_peer_v2_peer_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Override) GetAllow() bool {
@@ -906,7 +1081,7 @@ type Answers struct {
 
 func (x *Answers) Reset() {
 	*x = Answers{}
-	mi := &file_weir_peer_v2_peer_proto_msgTypes[11]
+	mi := &file_weir_peer_v2_peer_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -918,7 +1093,7 @@ func (x *Answers) String() string {
 func (*Answers) ProtoMessage() {}
 
 func (x *Answers) ProtoReflect() protoreflect.Message {
-	mi := &file_weir_peer_v2_peer_proto_msgTypes[11]
+	mi := &file_weir_peer_v2_peer_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -931,7 +1106,7 @@ func (x *Answers) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Answers.ProtoReflect.Descriptor instead.
 func (*Answers) Descriptor() ([]byte, []int) {
-	return file_weir_peer_v2_peer_proto_rawDescGZIP(), []int{11}
+	return file_weir_peer_v2_peer_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Answers) GetAnswers() []*Answer {
@@ -957,15 +1132,19 @@ type Answer struct {
 	Blocked    bool                   `protobuf:"varint,12,opt,name=blocked,proto3" json:"blocked,omitempty"`
 	Each       []*Standing            `protobuf:"bytes,13,rep,name=each,proto3" json:"each,omitempty"`
 	// The highest epoch that a node which is not the holder has seen.
-	Count         uint64 `protobuf:"varint,14,opt,name=count,proto3" json:"count,omitempty"`
-	Holder        uint64 `protobuf:"fixed64,15,opt,name=holder,proto3" json:"holder,omitempty"`
+	Count    uint64 `protobuf:"varint,14,opt,name=count,proto3" json:"count,omitempty"`
+	Holder   uint64 `protobuf:"fixed64,15,opt,name=holder,proto3" json:"holder,omitempty"`
+	Used     int64  `protobuf:"varint,16,opt,name=used,proto3" json:"used,omitempty"`
+	Repeated bool   `protobuf:"varint,17,opt,name=repeated,proto3" json:"repeated,omitempty"`
+	// The limit and the burst of each limit, if those applied were not the operation's.
+	Numbers       []int64 `protobuf:"varint,18,rep,packed,name=numbers,proto3" json:"numbers,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Answer) Reset() {
 	*x = Answer{}
-	mi := &file_weir_peer_v2_peer_proto_msgTypes[12]
+	mi := &file_weir_peer_v2_peer_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -977,7 +1156,7 @@ func (x *Answer) String() string {
 func (*Answer) ProtoMessage() {}
 
 func (x *Answer) ProtoReflect() protoreflect.Message {
-	mi := &file_weir_peer_v2_peer_proto_msgTypes[12]
+	mi := &file_weir_peer_v2_peer_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -990,7 +1169,7 @@ func (x *Answer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Answer.ProtoReflect.Descriptor instead.
 func (*Answer) Descriptor() ([]byte, []int) {
-	return file_weir_peer_v2_peer_proto_rawDescGZIP(), []int{12}
+	return file_weir_peer_v2_peer_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Answer) GetId() uint64 {
@@ -1098,6 +1277,27 @@ func (x *Answer) GetHolder() uint64 {
 	return 0
 }
 
+func (x *Answer) GetUsed() int64 {
+	if x != nil {
+		return x.Used
+	}
+	return 0
+}
+
+func (x *Answer) GetRepeated() bool {
+	if x != nil {
+		return x.Repeated
+	}
+	return false
+}
+
+func (x *Answer) GetNumbers() []int64 {
+	if x != nil {
+		return x.Numbers
+	}
+	return nil
+}
+
 type Standing struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Allowed       bool                   `protobuf:"varint,1,opt,name=allowed,proto3" json:"allowed,omitempty"`
@@ -1105,6 +1305,7 @@ type Standing struct {
 	Remaining     int64                  `protobuf:"varint,3,opt,name=remaining,proto3" json:"remaining,omitempty"`
 	ResetAfter    int64                  `protobuf:"varint,4,opt,name=reset_after,json=resetAfter,proto3" json:"reset_after,omitempty"`
 	RetryAfter    int64                  `protobuf:"varint,5,opt,name=retry_after,json=retryAfter,proto3" json:"retry_after,omitempty"`
+	Used          int64                  `protobuf:"varint,6,opt,name=used,proto3" json:"used,omitempty"`
 	MoreAfter     int64                  `protobuf:"varint,15,opt,name=more_after,json=moreAfter,proto3" json:"more_after,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1112,7 +1313,7 @@ type Standing struct {
 
 func (x *Standing) Reset() {
 	*x = Standing{}
-	mi := &file_weir_peer_v2_peer_proto_msgTypes[13]
+	mi := &file_weir_peer_v2_peer_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1124,7 +1325,7 @@ func (x *Standing) String() string {
 func (*Standing) ProtoMessage() {}
 
 func (x *Standing) ProtoReflect() protoreflect.Message {
-	mi := &file_weir_peer_v2_peer_proto_msgTypes[13]
+	mi := &file_weir_peer_v2_peer_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1137,7 +1338,7 @@ func (x *Standing) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Standing.ProtoReflect.Descriptor instead.
 func (*Standing) Descriptor() ([]byte, []int) {
-	return file_weir_peer_v2_peer_proto_rawDescGZIP(), []int{13}
+	return file_weir_peer_v2_peer_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Standing) GetAllowed() bool {
@@ -1175,6 +1376,13 @@ func (x *Standing) GetRetryAfter() int64 {
 	return 0
 }
 
+func (x *Standing) GetUsed() int64 {
+	if x != nil {
+		return x.Used
+	}
+	return 0
+}
+
 func (x *Standing) GetMoreAfter() int64 {
 	if x != nil {
 		return x.MoreAfter
@@ -1193,7 +1401,7 @@ type Frame struct {
 
 func (x *Frame) Reset() {
 	*x = Frame{}
-	mi := &file_weir_peer_v2_peer_proto_msgTypes[14]
+	mi := &file_weir_peer_v2_peer_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1205,7 +1413,7 @@ func (x *Frame) String() string {
 func (*Frame) ProtoMessage() {}
 
 func (x *Frame) ProtoReflect() protoreflect.Message {
-	mi := &file_weir_peer_v2_peer_proto_msgTypes[14]
+	mi := &file_weir_peer_v2_peer_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1218,7 +1426,7 @@ func (x *Frame) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Frame.ProtoReflect.Descriptor instead.
 func (*Frame) Descriptor() ([]byte, []int) {
-	return file_weir_peer_v2_peer_proto_rawDescGZIP(), []int{14}
+	return file_weir_peer_v2_peer_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Frame) GetDefinitions() [][]byte {
@@ -1251,16 +1459,18 @@ type Transfer struct {
 	Resign     bool     `protobuf:"varint,11,opt,name=resign,proto3" json:"resign,omitempty"`
 	Incomplete bool     `protobuf:"varint,12,opt,name=incomplete,proto3" json:"incomplete,omitempty"`
 	// In beats.
-	Recovery      int64  `protobuf:"varint,13,opt,name=recovery,proto3" json:"recovery,omitempty"`
-	LostAtCount   uint64 `protobuf:"varint,14,opt,name=lost_at_count,json=lostAtCount,proto3" json:"lost_at_count,omitempty"`
-	Records       []byte `protobuf:"bytes,15,opt,name=records,proto3" json:"records,omitempty"`
+	Recovery    int64  `protobuf:"varint,13,opt,name=recovery,proto3" json:"recovery,omitempty"`
+	LostAtCount uint64 `protobuf:"varint,14,opt,name=lost_at_count,json=lostAtCount,proto3" json:"lost_at_count,omitempty"`
+	Records     []byte `protobuf:"bytes,15,opt,name=records,proto3" json:"records,omitempty"`
+	// A stamp that the receiver is asked to have on its disk.
+	Sync          uint64 `protobuf:"fixed64,16,opt,name=sync,proto3" json:"sync,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Transfer) Reset() {
 	*x = Transfer{}
-	mi := &file_weir_peer_v2_peer_proto_msgTypes[15]
+	mi := &file_weir_peer_v2_peer_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1272,7 +1482,7 @@ func (x *Transfer) String() string {
 func (*Transfer) ProtoMessage() {}
 
 func (x *Transfer) ProtoReflect() protoreflect.Message {
-	mi := &file_weir_peer_v2_peer_proto_msgTypes[15]
+	mi := &file_weir_peer_v2_peer_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1285,7 +1495,7 @@ func (x *Transfer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Transfer.ProtoReflect.Descriptor instead.
 func (*Transfer) Descriptor() ([]byte, []int) {
-	return file_weir_peer_v2_peer_proto_rawDescGZIP(), []int{15}
+	return file_weir_peer_v2_peer_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Transfer) GetPartition() uint32 {
@@ -1393,6 +1603,13 @@ func (x *Transfer) GetRecords() []byte {
 	return nil
 }
 
+func (x *Transfer) GetSync() uint64 {
+	if x != nil {
+		return x.Sync
+	}
+	return 0
+}
+
 type Receipts struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// One for each transfer that was not simply accepted.
@@ -1403,7 +1620,7 @@ type Receipts struct {
 
 func (x *Receipts) Reset() {
 	*x = Receipts{}
-	mi := &file_weir_peer_v2_peer_proto_msgTypes[16]
+	mi := &file_weir_peer_v2_peer_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1415,7 +1632,7 @@ func (x *Receipts) String() string {
 func (*Receipts) ProtoMessage() {}
 
 func (x *Receipts) ProtoReflect() protoreflect.Message {
-	mi := &file_weir_peer_v2_peer_proto_msgTypes[16]
+	mi := &file_weir_peer_v2_peer_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1428,7 +1645,7 @@ func (x *Receipts) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Receipts.ProtoReflect.Descriptor instead.
 func (*Receipts) Descriptor() ([]byte, []int) {
-	return file_weir_peer_v2_peer_proto_rawDescGZIP(), []int{16}
+	return file_weir_peer_v2_peer_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Receipts) GetReceipts() []*Receipt {
@@ -1439,18 +1656,20 @@ func (x *Receipts) GetReceipts() []*Receipt {
 }
 
 type Receipt struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Transfer      uint32                 `protobuf:"varint,1,opt,name=transfer,proto3" json:"transfer,omitempty"`
-	Verdict       uint32                 `protobuf:"varint,2,opt,name=verdict,proto3" json:"verdict,omitempty"`
-	Count         uint64                 `protobuf:"varint,3,opt,name=count,proto3" json:"count,omitempty"`
-	Holder        uint64                 `protobuf:"fixed64,4,opt,name=holder,proto3" json:"holder,omitempty"`
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Transfer uint32                 `protobuf:"varint,1,opt,name=transfer,proto3" json:"transfer,omitempty"`
+	Verdict  uint32                 `protobuf:"varint,2,opt,name=verdict,proto3" json:"verdict,omitempty"`
+	Count    uint64                 `protobuf:"varint,3,opt,name=count,proto3" json:"count,omitempty"`
+	Holder   uint64                 `protobuf:"fixed64,4,opt,name=holder,proto3" json:"holder,omitempty"`
+	// The transfer's sync is on the disk.
+	Synced        bool `protobuf:"varint,5,opt,name=synced,proto3" json:"synced,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Receipt) Reset() {
 	*x = Receipt{}
-	mi := &file_weir_peer_v2_peer_proto_msgTypes[17]
+	mi := &file_weir_peer_v2_peer_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1462,7 +1681,7 @@ func (x *Receipt) String() string {
 func (*Receipt) ProtoMessage() {}
 
 func (x *Receipt) ProtoReflect() protoreflect.Message {
-	mi := &file_weir_peer_v2_peer_proto_msgTypes[17]
+	mi := &file_weir_peer_v2_peer_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1475,7 +1694,7 @@ func (x *Receipt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Receipt.ProtoReflect.Descriptor instead.
 func (*Receipt) Descriptor() ([]byte, []int) {
-	return file_weir_peer_v2_peer_proto_rawDescGZIP(), []int{17}
+	return file_weir_peer_v2_peer_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Receipt) GetTransfer() uint32 {
@@ -1506,6 +1725,13 @@ func (x *Receipt) GetHolder() uint64 {
 	return 0
 }
 
+func (x *Receipt) GetSynced() bool {
+	if x != nil {
+		return x.Synced
+	}
+	return false
+}
+
 // Block is one replica, or its changes, at rest.
 type Block struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1519,7 +1745,7 @@ type Block struct {
 
 func (x *Block) Reset() {
 	*x = Block{}
-	mi := &file_weir_peer_v2_peer_proto_msgTypes[18]
+	mi := &file_weir_peer_v2_peer_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1531,7 +1757,7 @@ func (x *Block) String() string {
 func (*Block) ProtoMessage() {}
 
 func (x *Block) ProtoReflect() protoreflect.Message {
-	mi := &file_weir_peer_v2_peer_proto_msgTypes[18]
+	mi := &file_weir_peer_v2_peer_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1544,7 +1770,7 @@ func (x *Block) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Block.ProtoReflect.Descriptor instead.
 func (*Block) Descriptor() ([]byte, []int) {
-	return file_weir_peer_v2_peer_proto_rawDescGZIP(), []int{18}
+	return file_weir_peer_v2_peer_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Block) GetWritten() int64 {
@@ -1572,7 +1798,7 @@ type CopyRequest struct {
 
 func (x *CopyRequest) Reset() {
 	*x = CopyRequest{}
-	mi := &file_weir_peer_v2_peer_proto_msgTypes[19]
+	mi := &file_weir_peer_v2_peer_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1584,7 +1810,7 @@ func (x *CopyRequest) String() string {
 func (*CopyRequest) ProtoMessage() {}
 
 func (x *CopyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weir_peer_v2_peer_proto_msgTypes[19]
+	mi := &file_weir_peer_v2_peer_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1597,7 +1823,7 @@ func (x *CopyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CopyRequest.ProtoReflect.Descriptor instead.
 func (*CopyRequest) Descriptor() ([]byte, []int) {
-	return file_weir_peer_v2_peer_proto_rawDescGZIP(), []int{19}
+	return file_weir_peer_v2_peer_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *CopyRequest) GetPartition() uint32 {
@@ -1624,7 +1850,7 @@ type CopyReply struct {
 
 func (x *CopyReply) Reset() {
 	*x = CopyReply{}
-	mi := &file_weir_peer_v2_peer_proto_msgTypes[20]
+	mi := &file_weir_peer_v2_peer_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1636,7 +1862,7 @@ func (x *CopyReply) String() string {
 func (*CopyReply) ProtoMessage() {}
 
 func (x *CopyReply) ProtoReflect() protoreflect.Message {
-	mi := &file_weir_peer_v2_peer_proto_msgTypes[20]
+	mi := &file_weir_peer_v2_peer_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1649,7 +1875,7 @@ func (x *CopyReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CopyReply.ProtoReflect.Descriptor instead.
 func (*CopyReply) Descriptor() ([]byte, []int) {
-	return file_weir_peer_v2_peer_proto_rawDescGZIP(), []int{20}
+	return file_weir_peer_v2_peer_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *CopyReply) GetStatus() uint32 {
@@ -1724,10 +1950,24 @@ const file_weir_peer_v2_peer_proto_rawDesc = "" +
 	"\n" +
 	"recovering\x18\x06 \x01(\bR\n" +
 	"recovering\x12\x12\n" +
-	"\x04head\x18\a \x01(\x06R\x04head\"K\n" +
+	"\x04head\x18\a \x01(\x06R\x04head\"\x99\x01\n" +
 	"\x03Ops\x12 \n" +
 	"\vdefinitions\x18\x01 \x03(\fR\vdefinitions\x12\"\n" +
-	"\x03ops\x18\x02 \x03(\v2\x10.weir.peer.v2.OpR\x03ops\"\xae\x02\n" +
+	"\x03ops\x18\x02 \x03(\v2\x10.weir.peer.v2.OpR\x03ops\x12)\n" +
+	"\x05terms\x18\x03 \x03(\v2\x13.weir.peer.v2.TermsR\x05terms\x12!\n" +
+	"\fforget_terms\x18\x04 \x01(\bR\vforgetTerms\"\xb0\x01\n" +
+	"\x05Terms\x124\n" +
+	"\x05tiers\x18\x01 \x03(\v2\x1e.weir.peer.v2.Terms.TiersEntryR\x05tiers\x127\n" +
+	"\n" +
+	"thresholds\x18\x02 \x03(\v2\x17.weir.peer.v2.ThresholdR\n" +
+	"thresholds\x1a8\n" +
+	"\n" +
+	"TiersEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\";\n" +
+	"\tThreshold\x12\x14\n" +
+	"\x05limit\x18\x01 \x01(\rR\x05limit\x12\x18\n" +
+	"\apercent\x18\x02 \x01(\rR\apercent\"\xbf\x03\n" +
 	"\x02Op\x12\x0e\n" +
 	"\x02op\x18\x01 \x01(\rR\x02op\x12\x16\n" +
 	"\x06policy\x18\x02 \x01(\fR\x06policy\x12\x10\n" +
@@ -1742,12 +1982,21 @@ const file_weir_peer_v2_peer_proto_rawDesc = "" +
 	" \x01(\bR\n" +
 	"failClosed\x12\x14\n" +
 	"\x05relay\x18\v \x01(\bR\x05relay\x122\n" +
-	"\boverride\x18\f \x01(\v2\x16.weir.peer.v2.OverrideR\boverride\"6\n" +
+	"\boverride\x18\f \x01(\v2\x16.weir.peer.v2.OverrideR\boverride\x12\x14\n" +
+	"\x05terms\x18\r \x01(\rR\x05terms\x12\x1d\n" +
+	"\n" +
+	"tier_given\x18\x0e \x01(\bR\ttierGiven\x12\x0e\n" +
+	"\x02id\x18\x0f \x01(\fR\x02id\x12\x16\n" +
+	"\x06digest\x18\x10 \x01(\x06R\x06digest\x12\x12\n" +
+	"\x04undo\x18\x11 \x01(\bR\x04undo\x12\x1e\n" +
+	"\n" +
+	"assignment\x18\x12 \x01(\fR\n" +
+	"assignment\"6\n" +
 	"\bOverride\x12\x14\n" +
 	"\x05allow\x18\x01 \x01(\bR\x05allow\x12\x14\n" +
 	"\x05until\x18\x02 \x01(\x10R\x05until\"9\n" +
 	"\aAnswers\x12.\n" +
-	"\aanswers\x18\x01 \x03(\v2\x14.weir.peer.v2.AnswerR\aanswers\"\x94\x03\n" +
+	"\aanswers\x18\x01 \x03(\v2\x14.weir.peer.v2.AnswerR\aanswers\"\xde\x03\n" +
 	"\x06Answer\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x16\n" +
 	"\x06status\x18\x02 \x01(\rR\x06status\x12\x18\n" +
@@ -1766,7 +2015,10 @@ const file_weir_peer_v2_peer_proto_rawDesc = "" +
 	"\ablocked\x18\f \x01(\bR\ablocked\x12*\n" +
 	"\x04each\x18\r \x03(\v2\x16.weir.peer.v2.StandingR\x04each\x12\x14\n" +
 	"\x05count\x18\x0e \x01(\x04R\x05count\x12\x16\n" +
-	"\x06holder\x18\x0f \x01(\x06R\x06holder\"\xb9\x01\n" +
+	"\x06holder\x18\x0f \x01(\x06R\x06holder\x12\x12\n" +
+	"\x04used\x18\x10 \x01(\x03R\x04used\x12\x1a\n" +
+	"\brepeated\x18\x11 \x01(\bR\brepeated\x12\x18\n" +
+	"\anumbers\x18\x12 \x03(\x03R\anumbers\"\xcd\x01\n" +
 	"\bStanding\x12\x18\n" +
 	"\aallowed\x18\x01 \x01(\bR\aallowed\x12\x14\n" +
 	"\x05never\x18\x02 \x01(\bR\x05never\x12\x1c\n" +
@@ -1774,12 +2026,13 @@ const file_weir_peer_v2_peer_proto_rawDesc = "" +
 	"\vreset_after\x18\x04 \x01(\x03R\n" +
 	"resetAfter\x12\x1f\n" +
 	"\vretry_after\x18\x05 \x01(\x03R\n" +
-	"retryAfter\x12\x1d\n" +
+	"retryAfter\x12\x12\n" +
+	"\x04used\x18\x06 \x01(\x03R\x04used\x12\x1d\n" +
 	"\n" +
 	"more_after\x18\x0f \x01(\x03R\tmoreAfter\"_\n" +
 	"\x05Frame\x12 \n" +
 	"\vdefinitions\x18\x01 \x03(\fR\vdefinitions\x124\n" +
-	"\ttransfers\x18\x02 \x03(\v2\x16.weir.peer.v2.TransferR\ttransfers\"\xfa\x02\n" +
+	"\ttransfers\x18\x02 \x03(\v2\x16.weir.peer.v2.TransferR\ttransfers\"\x8e\x03\n" +
 	"\bTransfer\x12\x1c\n" +
 	"\tpartition\x18\x01 \x01(\rR\tpartition\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\rR\x04kind\x12\x12\n" +
@@ -1798,14 +2051,16 @@ const file_weir_peer_v2_peer_proto_rawDesc = "" +
 	"incomplete\x12\x1a\n" +
 	"\brecovery\x18\r \x01(\x03R\brecovery\x12\"\n" +
 	"\rlost_at_count\x18\x0e \x01(\x04R\vlostAtCount\x12\x18\n" +
-	"\arecords\x18\x0f \x01(\fR\arecords\"=\n" +
+	"\arecords\x18\x0f \x01(\fR\arecords\x12\x12\n" +
+	"\x04sync\x18\x10 \x01(\x06R\x04sync\"=\n" +
 	"\bReceipts\x121\n" +
-	"\breceipts\x18\x01 \x03(\v2\x15.weir.peer.v2.ReceiptR\breceipts\"m\n" +
+	"\breceipts\x18\x01 \x03(\v2\x15.weir.peer.v2.ReceiptR\breceipts\"\x85\x01\n" +
 	"\aReceipt\x12\x1a\n" +
 	"\btransfer\x18\x01 \x01(\rR\btransfer\x12\x18\n" +
 	"\averdict\x18\x02 \x01(\rR\averdict\x12\x14\n" +
 	"\x05count\x18\x03 \x01(\x04R\x05count\x12\x16\n" +
-	"\x06holder\x18\x04 \x01(\x06R\x06holder\"L\n" +
+	"\x06holder\x18\x04 \x01(\x06R\x06holder\x12\x16\n" +
+	"\x06synced\x18\x05 \x01(\bR\x06synced\"L\n" +
 	"\x05Block\x12\x18\n" +
 	"\awritten\x18\x01 \x01(\x10R\awritten\x12)\n" +
 	"\x05frame\x18\x02 \x01(\v2\x13.weir.peer.v2.FrameR\x05frame\"A\n" +
@@ -1834,7 +2089,7 @@ func file_weir_peer_v2_peer_proto_rawDescGZIP() []byte {
 	return file_weir_peer_v2_peer_proto_rawDescData
 }
 
-var file_weir_peer_v2_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
+var file_weir_peer_v2_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 24)
 var file_weir_peer_v2_peer_proto_goTypes = []any{
 	(*Text)(nil),        // 0: weir.peer.v2.Text
 	(*Member)(nil),      // 1: weir.peer.v2.Member
@@ -1845,18 +2100,21 @@ var file_weir_peer_v2_peer_proto_goTypes = []any{
 	(*Range)(nil),       // 6: weir.peer.v2.Range
 	(*Part)(nil),        // 7: weir.peer.v2.Part
 	(*Ops)(nil),         // 8: weir.peer.v2.Ops
-	(*Op)(nil),          // 9: weir.peer.v2.Op
-	(*Override)(nil),    // 10: weir.peer.v2.Override
-	(*Answers)(nil),     // 11: weir.peer.v2.Answers
-	(*Answer)(nil),      // 12: weir.peer.v2.Answer
-	(*Standing)(nil),    // 13: weir.peer.v2.Standing
-	(*Frame)(nil),       // 14: weir.peer.v2.Frame
-	(*Transfer)(nil),    // 15: weir.peer.v2.Transfer
-	(*Receipts)(nil),    // 16: weir.peer.v2.Receipts
-	(*Receipt)(nil),     // 17: weir.peer.v2.Receipt
-	(*Block)(nil),       // 18: weir.peer.v2.Block
-	(*CopyRequest)(nil), // 19: weir.peer.v2.CopyRequest
-	(*CopyReply)(nil),   // 20: weir.peer.v2.CopyReply
+	(*Terms)(nil),       // 9: weir.peer.v2.Terms
+	(*Threshold)(nil),   // 10: weir.peer.v2.Threshold
+	(*Op)(nil),          // 11: weir.peer.v2.Op
+	(*Override)(nil),    // 12: weir.peer.v2.Override
+	(*Answers)(nil),     // 13: weir.peer.v2.Answers
+	(*Answer)(nil),      // 14: weir.peer.v2.Answer
+	(*Standing)(nil),    // 15: weir.peer.v2.Standing
+	(*Frame)(nil),       // 16: weir.peer.v2.Frame
+	(*Transfer)(nil),    // 17: weir.peer.v2.Transfer
+	(*Receipts)(nil),    // 18: weir.peer.v2.Receipts
+	(*Receipt)(nil),     // 19: weir.peer.v2.Receipt
+	(*Block)(nil),       // 20: weir.peer.v2.Block
+	(*CopyRequest)(nil), // 21: weir.peer.v2.CopyRequest
+	(*CopyReply)(nil),   // 22: weir.peer.v2.CopyReply
+	nil,                 // 23: weir.peer.v2.Terms.TiersEntry
 }
 var file_weir_peer_v2_peer_proto_depIdxs = []int32{
 	3,  // 0: weir.peer.v2.Ping.hello:type_name -> weir.peer.v2.Hello
@@ -1865,29 +2123,32 @@ var file_weir_peer_v2_peer_proto_depIdxs = []int32{
 	5,  // 3: weir.peer.v2.Pong.report:type_name -> weir.peer.v2.Report
 	7,  // 4: weir.peer.v2.Report.parts:type_name -> weir.peer.v2.Part
 	6,  // 5: weir.peer.v2.Report.ranges:type_name -> weir.peer.v2.Range
-	10, // 6: weir.peer.v2.Range.override:type_name -> weir.peer.v2.Override
-	9,  // 7: weir.peer.v2.Ops.ops:type_name -> weir.peer.v2.Op
-	10, // 8: weir.peer.v2.Op.override:type_name -> weir.peer.v2.Override
-	12, // 9: weir.peer.v2.Answers.answers:type_name -> weir.peer.v2.Answer
-	13, // 10: weir.peer.v2.Answer.each:type_name -> weir.peer.v2.Standing
-	15, // 11: weir.peer.v2.Frame.transfers:type_name -> weir.peer.v2.Transfer
-	17, // 12: weir.peer.v2.Receipts.receipts:type_name -> weir.peer.v2.Receipt
-	14, // 13: weir.peer.v2.Block.frame:type_name -> weir.peer.v2.Frame
-	2,  // 14: weir.peer.v2.Peer.Watch:input_type -> weir.peer.v2.Ping
-	8,  // 15: weir.peer.v2.Peer.Forward:input_type -> weir.peer.v2.Ops
-	14, // 16: weir.peer.v2.Peer.Replicate:input_type -> weir.peer.v2.Frame
-	0,  // 17: weir.peer.v2.Peer.Ask:input_type -> weir.peer.v2.Text
-	19, // 18: weir.peer.v2.Peer.Copy:input_type -> weir.peer.v2.CopyRequest
-	4,  // 19: weir.peer.v2.Peer.Watch:output_type -> weir.peer.v2.Pong
-	11, // 20: weir.peer.v2.Peer.Forward:output_type -> weir.peer.v2.Answers
-	16, // 21: weir.peer.v2.Peer.Replicate:output_type -> weir.peer.v2.Receipts
-	0,  // 22: weir.peer.v2.Peer.Ask:output_type -> weir.peer.v2.Text
-	20, // 23: weir.peer.v2.Peer.Copy:output_type -> weir.peer.v2.CopyReply
-	19, // [19:24] is the sub-list for method output_type
-	14, // [14:19] is the sub-list for method input_type
-	14, // [14:14] is the sub-list for extension type_name
-	14, // [14:14] is the sub-list for extension extendee
-	0,  // [0:14] is the sub-list for field type_name
+	12, // 6: weir.peer.v2.Range.override:type_name -> weir.peer.v2.Override
+	11, // 7: weir.peer.v2.Ops.ops:type_name -> weir.peer.v2.Op
+	9,  // 8: weir.peer.v2.Ops.terms:type_name -> weir.peer.v2.Terms
+	23, // 9: weir.peer.v2.Terms.tiers:type_name -> weir.peer.v2.Terms.TiersEntry
+	10, // 10: weir.peer.v2.Terms.thresholds:type_name -> weir.peer.v2.Threshold
+	12, // 11: weir.peer.v2.Op.override:type_name -> weir.peer.v2.Override
+	14, // 12: weir.peer.v2.Answers.answers:type_name -> weir.peer.v2.Answer
+	15, // 13: weir.peer.v2.Answer.each:type_name -> weir.peer.v2.Standing
+	17, // 14: weir.peer.v2.Frame.transfers:type_name -> weir.peer.v2.Transfer
+	19, // 15: weir.peer.v2.Receipts.receipts:type_name -> weir.peer.v2.Receipt
+	16, // 16: weir.peer.v2.Block.frame:type_name -> weir.peer.v2.Frame
+	2,  // 17: weir.peer.v2.Peer.Watch:input_type -> weir.peer.v2.Ping
+	8,  // 18: weir.peer.v2.Peer.Forward:input_type -> weir.peer.v2.Ops
+	16, // 19: weir.peer.v2.Peer.Replicate:input_type -> weir.peer.v2.Frame
+	0,  // 20: weir.peer.v2.Peer.Ask:input_type -> weir.peer.v2.Text
+	21, // 21: weir.peer.v2.Peer.Copy:input_type -> weir.peer.v2.CopyRequest
+	4,  // 22: weir.peer.v2.Peer.Watch:output_type -> weir.peer.v2.Pong
+	13, // 23: weir.peer.v2.Peer.Forward:output_type -> weir.peer.v2.Answers
+	18, // 24: weir.peer.v2.Peer.Replicate:output_type -> weir.peer.v2.Receipts
+	0,  // 25: weir.peer.v2.Peer.Ask:output_type -> weir.peer.v2.Text
+	22, // 26: weir.peer.v2.Peer.Copy:output_type -> weir.peer.v2.CopyReply
+	22, // [22:27] is the sub-list for method output_type
+	17, // [17:22] is the sub-list for method input_type
+	17, // [17:17] is the sub-list for extension type_name
+	17, // [17:17] is the sub-list for extension extendee
+	0,  // [0:17] is the sub-list for field type_name
 }
 
 func init() { file_weir_peer_v2_peer_proto_init() }
@@ -1901,7 +2162,7 @@ func file_weir_peer_v2_peer_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_weir_peer_v2_peer_proto_rawDesc), len(file_weir_peer_v2_peer_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   21,
+			NumMessages:   24,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -1,0 +1,198 @@
+package store
+
+import (
+	"encoding/binary"
+	"math"
+	"slices"
+
+	"github.com/weir/weir/algo"
+	"github.com/weir/weir/internal/core/account"
+	"github.com/weir/weir/internal/core/version"
+)
+
+// An id record says that an operation with that id was applied to a key. It is
+// written with the key's usage, under one stamp, so a replica has both or neither.
+//
+// Ids never make the store evict a key. They are outside the budget: they have
+// their share on top of it, and whatever it leaves free. Past that the oldest go.
+
+// Applied is what is remembered of an operation that had an id.
+type Applied struct {
+	// Digest is that of its arguments.
+	Digest uint64
+	// At is its wall time.
+	At int64
+	// Cost is what it added to the usage: less than zero in a refund.
+	Cost int64
+	// Unmarked is as in its Outcome.
+	Unmarked int64
+}
+
+// maxTwins bounds the twins that a record lists.
+const maxTwins = 4
+
+// idValue is an id record's value. At is the record's set.
+type idValue struct {
+	Applied
+	// twins are the times at which other replicas applied the id as well, where a
+	// merge has since undone that.
+	twins []int64
+}
+
+func (v *idValue) encode() string {
+	buf := binary.AppendUvarint(make([]byte, 0, 64), v.Digest)
+	buf = binary.AppendUvarint(binary.AppendUvarint(buf, uint64(v.Cost)), uint64(v.Unmarked))
+	for _, at := range v.twins {
+		buf = binary.AppendUvarint(buf, uint64(at))
+	}
+	return string(buf)
+}
+
+func idValueOf(rec record) idValue {
+	r := reader{data: []byte(rec.value)}
+	v := idValue{Applied: Applied{r.uint(math.MaxUint64), rec.set, int64(r.uint(math.MaxUint64)), int64(r.uint(algo.MaxAmount))}}
+	v.Cost = min(max(v.Cost, -algo.MaxAmount), algo.MaxAmount)
+	for len(r.data) > 0 && !r.failed && len(v.twins) < maxTwins {
+		v.twins = append(v.twins, int64(r.uint(math.MaxUint64)))
+	}
+	return v
+}
+
+// idOf names an id's record. After the key come the id, its length and the operation.
+func idOf(key *Key, op algo.Op, id string) recordID {
+	return recordID{idKind, name{key.policy, key.key + id + string([]byte{byte(len(id)), byte(op)})}}
+}
+
+// keyOfID is the inverse of idOf.
+func keyOfID(n name) *Key {
+	end := len(n.key) - 2
+	if end >= 0 {
+		end -= int(n.key[end])
+	}
+	return NewKey(n.policy, n.key[:max(end, 0)])
+}
+
+// Recall returns the operation that was applied to a key under an id.
+func (t *Table) Recall(key *Key, op algo.Op, id string, wall int64) (Applied, bool) {
+	if r, _ := t.record(idOf(key, op, id)); r.expires > wall {
+		return idValueOf(r).Applied, true
+	}
+	return Applied{}, false
+}
+
+// Remember records an operation for Recall. The stamp must be that of its write.
+func (t *Table) Remember(key *Key, op algo.Op, id string, a Applied, stamp version.Stamp) {
+	t.setRecord(idOf(key, op, id), record{stamp, a.At, a.At + int64(account.IDLife), (&idValue{Applied: a}).encode()})
+}
+
+// Forget undoes Remember.
+func (t *Table) Forget(key *Key, op algo.Op, id string) { t.setRecord(idOf(key, op, id), record{}) }
+
+// IDs returns the bytes that ids take, and how many were forgotten before their time.
+func (s *Store) IDs() (bytes int64, forgotten uint64) {
+	return s.byKind[idKind].Load(), s.idsForgotten.Load()
+}
+
+// trimIDs takes from the table that has most, so that a flood on one key costs
+// other keys none of their ids.
+func (s *Store) trimIDs(wall int64) {
+	for sure := s.budget / kinds[idKind].share; s.byKind[idKind].Load() > sure+max(s.budget-s.Used(), 0); {
+		t := s.tables[0]
+		for _, other := range s.tables {
+			if other.idBytes.Load() > t.idBytes.Load() {
+				t = other
+			}
+		}
+		t.Lock()
+		t.dropOldestIDs(wall)
+		t.Unlock()
+	}
+}
+
+// dropOldestIDs drops about an eighth of them, by a sample, which pays for looking at all.
+func (t *Table) dropOldestIDs(wall int64) {
+	sample := make([]int64, 0, 128)
+	for _, r := range t.recordsOf(idKind) {
+		if sample = append(sample, r.set); len(sample) == cap(sample) {
+			break
+		}
+	}
+	slices.Sort(sample)
+	for n, r := range t.recordsOf(idKind) {
+		if r.set <= sample[len(sample)/8] {
+			if t.discardRecord(recordID{idKind, n}); r.expires > wall {
+				t.store.idsForgotten.Add(1)
+			}
+		}
+	}
+}
+
+// twins reports whether two records of one id, the earlier first, stand for two
+// applications of one operation, each counted by its own side alone.
+func twins(first, second record) bool {
+	a, b := idValueOf(first), idValueOf(second)
+	known := append(a.twins, a.At) //nolint:gocritic // a is not used again.
+	shared := slices.ContainsFunc(append(b.twins, b.At), func(at int64) bool { return slices.Contains(known, at) })
+	// Two nodes can apply an id in the same nanosecond, but not under one stamp.
+	simultaneous := a.At == b.At && len(a.twins)+len(b.twins) == 0 && first.stamp != second.stamp
+	return a.Digest == b.Digest && second.set < first.expires && (!shared || simultaneous)
+}
+
+func inOrder(a, b record) (first, second record) {
+	if laterSet(a, b) == b {
+		return a, b
+	}
+	return b, a
+}
+
+// mergeIDs keeps the application that undoRepeats leaves standing.
+func mergeIDs(a, b record) record {
+	first, second := inOrder(a, b)
+	v, other := idValueOf(first), idValueOf(second)
+	if v.Digest != other.Digest || second.set >= first.expires {
+		return second
+	}
+	v.twins = slices.Compact(slices.Sorted(slices.Values(slices.Concat(v.twins, other.twins, []int64{other.At}))))
+	v.twins = v.twins[:min(len(v.twins), maxTwins)]
+	first.value, first.expires = v.encode(), second.expires
+	return first
+}
+
+// undoRepeats comes before a merge, which adds up what two replicas have counted
+// apart. An operation that was tried on both sides, as after a crash, would then
+// count twice. So the side that applied it later takes it back first.
+func (t *Table) undoRepeats(staged *Table, mine, theirs version.Vector, now algo.Time) {
+	for n, b := range staged.recordsOf(idKind) {
+		a, ok := t.record(recordID{idKind, n})
+		if !ok || b.seenBy(mine) || a.seenBy(theirs) {
+			continue
+		}
+		first, second := inOrder(a, b)
+		key, kept, undone := keyOfID(n), t, staged
+		if second == a {
+			kept, undone = staged, t
+		}
+		// A side that has evicted the key no longer counts its own.
+		if twins(first, second) && (kept.index.find(key) != nil || !kept.hasEvicted(key.policy, now.Wall)) {
+			undone.undo(key, idValueOf(second).Applied, now)
+		}
+	}
+}
+
+// undo leaves a key's usage and marks as if an operation had not been applied.
+func (t *Table) undo(key *Key, a Applied, now algo.Time) {
+	e := t.index.find(key)
+	if e == nil || e.usage.Limits() == nil || a.Cost == 0 {
+		return
+	}
+	call := algo.Call{Op: algo.Refund, Limits: e.usage.Limits(), Cost: a.Cost, At: a.At}
+	if a.Cost < 0 {
+		call.Op, call.Cost = algo.Charge, -a.Cost
+	}
+	var d algo.Decision
+	_, _ = t.update(key, now, func(u *algo.Usage) error { d = u.Apply(&call, now, nil); return nil }) // so it cannot fail
+	m := t.marksOf(e)
+	m.add(a.Unmarked - d.Refunded)
+	t.setMarks(e, m)
+	t.feed(e, 0)
+}
