@@ -43,7 +43,10 @@ func (p *Partition) lossAtClaim(v *View) Loss {
 		loss.Incomplete = loss.Incomplete || v.absent || p.unmerged(v) || p.seen != Epoch{}
 	case Replica:
 		// A backup that has asked to be given up may have been, and not know it.
-		loss.Incomplete = loss.Incomplete || p.resigning
+		// In a stop of all, so may one have been replaced by a node that has stopped.
+		loss.Incomplete = loss.Incomplete || p.resigning || v.outlived
+	case Giving:
+		loss.Incomplete = loss.Incomplete || v.outlived && v.missing
 	}
 	return loss
 }

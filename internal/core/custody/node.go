@@ -72,6 +72,7 @@ type Node struct {
 	met    bool // some member has answered with more than a goodbye
 	served bool // it got past joining
 	tick   int64
+	left   []ID // whom it heard as it began to leave
 	view   *View
 	report *Report
 }
@@ -112,6 +113,12 @@ func (n *Node) Begin(tick int64, members Members, memory Memory) *Round {
 	}
 	if v.phase, v.Isolated = n.phase, n.served && !n.met && members.Seeded; v.Isolated {
 		v.isolation = Loss{Incomplete: true, Recovery: n.cfg.RecoveryTicks - tick}.access()
+	}
+	if n.phase == Leaving {
+		if n.view.phase != Leaving {
+			n.left = n.report.Hears
+		}
+		v.outlived = !slices.ContainsFunc(n.left, func(id ID) bool { return v.Hears(id) && v.reports[id].Phase == Serving })
 	}
 	n.place(v, members.List)
 	v.agreed = !untried && !r.joining

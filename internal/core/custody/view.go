@@ -25,10 +25,13 @@ type View struct {
 	// a partition.
 	agreed bool
 
-	damaged   bool // as in Config
-	existed   bool // there was a cluster before, so a partition that nobody has is lost
-	absent    bool // as in Members
-	missing   bool // this node, or one that it hears, misses a member
+	damaged bool // as in Config
+	existed bool // there was a cluster before, so a partition that nobody has is lost
+	absent  bool // as in Members
+	missing bool // this node, or one that it hears, misses a member
+	// outlived says that self is leaving, and that none of the cluster that it left
+	// is serving any more.
+	outlived  bool
 	isolation Access
 	// elapsed is the ticks since the last round, and recovery those in --recovery.
 	elapsed, recovery int64
