@@ -56,7 +56,7 @@ var mutants = []mutant{
 	{"on_failure: deny allows after a loss", "deny-while-recovering", `deny: allowed`,
 		never(inKeeper+"decide.go", "op.FailClosed")},
 	{"a full queue admits a blocked key", "overload", `gate: the override is not in force`,
-		before(inKeeper+"decide.go", "peek := *op", "return false")},
+		before(inKeeper+"decide.go", "peek.Call.Op, *answer =", "return false")},
 	{"a full queue makes its callers wait", "overload", anyKey + `a wait at a full queue`,
 		before(inKeeper+"task.go", "t.Answer.Status = peer.Unreachable\n\t} else", "time.Sleep(time.Millisecond)")},
 	{"what is counted locally stays there", "overload", tooLow,
@@ -86,13 +86,13 @@ var mutants = []mutant{
 	{"an old disk undoes a reset", "late-network", `customers: invented`,
 		before(inStore+"merge.go", "if s.trustsVector(other) &&", "return false")},
 	{"an old disk undoes a lift", "lift-while-down", `customers: the override is in force`,
-		never(inKeeper+"decide.go", "op.Override.Until <= now.Wall")},
+		before(inStore+"override.go", "return t.admitRecord(id, record{stamp, max(wall, old.set+1), max(wall+", "return true")},
 	{"loss is not degraded", "forgotten-nodes-return", tooLow,
 		never(inKeeper+"decide.go", "access != custody.Exact")},
 
 	// Memory, zones and stateless members.
 	{"eviction is not degraded", "too-many-customers", `customers: lost in silence`,
-		never(inKeeper+"decide.go", "outcome.Doubtful")},
+		before(inStore+"doubt.go", "return records != nil &&", "return false")},
 	{"all policies share one pool", "floods", tooLow,
 		[]edit{{inStore + "ledger.go", "groupOf(policy string) uint8 {", `groupOf(policy string) uint8 { if BROKEN { policy = "all" }`}}},
 	{"backups are kept in place of keys", "kill-when-nearly-full", `customers: lost`, append(
