@@ -19,14 +19,15 @@ type definition struct {
 	// usage shows the arguments, of which there are from least to most.
 	usage       string
 	least, most int
-	// open says that it needs no token.
-	open bool
+	// open says that it needs no token, and admin that it needs the admin token.
+	open, admin bool
 }
 
 var commands = func() map[string]definition {
 	all := map[string]definition{
-		"WEIR.BATCH":  {run: (*session).batch, usage: "[ATOMIC] CHECK policy key [option ...] [CHECK ...]", least: 3, most: maxWords},
+		"WEIR.BATCH":  {run: (*session).batch, usage: "[option ...] CHECK policy key [option ...] [CHECK ...]", least: 3, most: maxWords},
 		"WEIR.HTTP":   {run: (*session).gate, usage: "method uri peer [option ...] [CHECK policy key [option ...] ...]", least: 3, most: maxWords},
+		"WEIR.ASSIGN": {run: (*session).assign, usage: "policy key [TIER tier] [LIMITS json]", least: 2, most: 6, admin: true},
 		"CL.THROTTLE": {run: (*session).throttle, usage: "key max_burst count period [quantity]", least: 4, most: 5},
 
 		"HELLO":   {run: immediate((*session).hello), usage: "[protover [AUTH username token] [SETNAME name]]", most: 6, open: true},
@@ -41,8 +42,8 @@ var commands = func() map[string]definition {
 		"MULTI":   {run: immediate((*session).multi), open: true},
 	}
 	for op := range algo.Ops {
-		if op != algo.Override { // an operator's, with fields of its own
-			all["WEIR."+strings.ToUpper(op.Traits().Name)] = definition{run: operation(op), usage: "policy key [option ...]", least: 2, most: maxWords}
+		if op != algo.Override && op != algo.Assign { // which have fields of their own
+			all["WEIR."+strings.ToUpper(op.Traits().Name)] = definition{run: operation(op), usage: "policy key [option ...]", least: 2, most: maxWords, admin: op.Traits().Admin}
 		}
 	}
 	return all
@@ -70,6 +71,8 @@ func (s *session) run(words []string) (later func() []byte, _ error) {
 		return nil, s.unauthenticated()
 	case !known:
 		return nil, fmt.Errorf("unknown command '%.64s': this is Weir, a rate limiter, and not Redis; it has %s", words[0], limiterCommands)
+	case d.admin && s.guard.Admin(s.token) != nil:
+		return nil, errNeedsAdmin
 	case len(args) < d.least || len(args) > d.most:
 		return nil, fmt.Errorf("wrong number of arguments; send %s", strings.TrimSpace(name+" "+d.usage))
 	}

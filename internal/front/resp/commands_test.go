@@ -23,21 +23,25 @@ func onStoppedClock(t *testing.T, test func(c *client)) {
 
 func TestOperations(t *testing.T) {
 	onStoppedClock(t, func(c *client) {
-		c.ask("WEIR.CHECK five alice", "[1 5 4 0 3600000]")
-		c.ask("weir.check five alice cost 3", "[1 5 1 0 3600000]")
-		c.ask("WEIR.CHECK five alice COST 0", "[1 5 1 0 3600000]")
-		c.ask("WEIR.PEEK five alice", "[1 5 1 0 3600000]")
-		c.ask("WEIR.CHECK five alice COST 2", "[0 5 1 3600000 3600000 reason over_limit message Rate limit ...]")
-		c.ask("WEIR.REFUND five alice COST 2", "[1 5 3 0 3600000]")
-		c.ask("WEIR.CHARGE five alice COST 3", "[1 5 0 0 3600000]")
-		c.ask("WEIR.RESET five alice", "[1 5 5 0 0]")
-		c.ask("WEIR.CHECK five bob TIER pro", "[1 50 49 0 3600000]")
-		c.ask("WEIR.CHECK five carol DETAIL", "[1 5 4 0 3600000 name default at 2000-01-01T00:00:00Z limits [[1 5 4 0 3600000 name default]]]")
-		c.ask("WEIR.REFUND five carol COST 1 AT 2000-01-01T00:00:00Z", "[1 5 5 0 0]")
-		c.ask(`WEIR.CHECK mine dave LIMITS [{"limit":2,"per":"1m"}]`, "[1 2 1 0 30000]")
+		c.ask("WEIR.CHECK five alice", "[1 5 4 0 3600000 1]")
+		c.ask("weir.check five alice cost 3", "[1 5 1 0 3600000 4]")
+		c.ask("WEIR.CHECK five alice COST 0", "[1 5 1 0 3600000 4]")
+		c.ask("WEIR.PEEK five alice", "[1 5 1 0 3600000 4]")
+		c.ask("WEIR.CHECK five alice COST 2", "[0 5 1 3600000 3600000 4 reason over_limit message Rate limit ...]")
+		c.ask("WEIR.REFUND five alice COST 2", "[1 5 3 0 3600000 2]")
+		c.ask("WEIR.CHARGE five alice COST 3", "[1 5 0 0 3600000 5]")
+		c.ask("WEIR.RESET five alice", "[1 5 5 0 0 0]")
+		c.ask("WEIR.CHECK five bob TIER pro", "[1 50 49 0 3600000 1]")
+		c.ask("WEIR.CHECK five carol DETAIL", "[1 5 4 0 3600000 1 name default at 2000-01-01T00:00:00Z limits [[1 5 4 0 3600000 1 name default]]]")
+		c.ask("WEIR.REFUND five carol COST 1 AT 2000-01-01T00:00:00Z", "[1 5 5 0 0 0]")
+		c.ask(`WEIR.CHECK mine dave LIMITS [{"limit":2,"per":"1m"}]`, "[1 2 1 0 30000 1]")
+		c.ask("WEIR.CHARGE five erin COST 7 ID a", "[1 5 0 0 3600000 7]")
+		c.ask("WEIR.CHARGE five erin COST 7 ID a", "[1 5 0 0 3600000 7 repeated 1]")
+		c.ask("WEIR.CHARGE five erin COST 1 ID a", "-CONFLICT ...")
+		c.ask(`WEIR.ASSIGN five erin LIMITS {"default":{"limit":9}}`, "[1 9 2 0 3600000 7]")
 		// A policy or a key may be spelled like any word of the command.
-		c.ask("WEIR.BATCH CHECK five check CHECK five cost COST 4", "[1 5 1 0 3600000 results [[1 5 4 0 3600000] [1 5 1 0 3600000]]]")
-		c.ask("WEIR.BATCH ATOMIC CHECK five check CHECK five cost COST 4", "[0 5 1 ... results [[1 5 4 0 3600000] [0 5 1 ...]]]")
+		c.ask("WEIR.BATCH CHECK five check CHECK five cost COST 4", "[1 5 1 0 3600000 4 results [[1 5 4 0 3600000 1] [1 5 1 0 3600000 4]]]")
+		c.ask("WEIR.BATCH ATOMIC CHECK five check CHECK five cost COST 4", "[0 5 1 ... results [[1 5 4 0 3600000 1] [0 5 1 ...]]]")
 	})
 }
 
@@ -77,7 +81,7 @@ func TestBadCommandsNameTheCauseAndChargeNothing(t *testing.T) {
 		c.ask("MULTI", "-ERR there are no transactions...")
 		c.ask("WEIR.CHECK five k", "-ERR there are no transactions...")
 		c.ask("EXEC", "-ERR there are no transactions...")
-		c.ask("WEIR.PEEK five k", "[1 5 5 0 0]")
+		c.ask("WEIR.PEEK five k", "[1 5 5 0 0 0]")
 	})
 }
 

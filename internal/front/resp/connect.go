@@ -14,6 +14,7 @@ const protocolLevel = "7.0.0"
 var (
 	errNoToken    = wordedError{"NOAUTH", "this node needs its API token; give it to the client as the password"}
 	errOldToken   = wordedError{"NOAUTH", "the token is no longer accepted; connect with the node's current --api-token"}
+	errNeedsAdmin = wordedError{"NOPERM", "this command needs the admin token; give the client the node's --admin-token as the password"}
 	errWrongToken = wordedError{"WRONGPASS", "the token is wrong; give the client the node's --api-token as the password"}
 )
 

@@ -38,13 +38,14 @@ func appendString(b []byte, text string) []byte {
 // errorWords gives each kind of error its first word, by which clients tell them
 // apart. The rest are ERR.
 var errorWords = map[codes.Code]string{
-	codes.InvalidArgument:  "INVALID",
-	codes.NotFound:         "NOPOLICY",
-	codes.Unauthenticated:  "NOAUTH",
-	codes.PermissionDenied: "NOPERM",
-	codes.Unavailable:      "UNAVAILABLE",
-	codes.Canceled:         "UNAVAILABLE", // a wait that a shutdown cut short
-	codes.Unknown:          "UNKNOWN",
+	codes.InvalidArgument:    "INVALID",
+	codes.NotFound:           "NOPOLICY",
+	codes.FailedPrecondition: "CONFLICT",
+	codes.Unauthenticated:    "NOAUTH",
+	codes.PermissionDenied:   "NOPERM",
+	codes.Unavailable:        "UNAVAILABLE",
+	codes.Canceled:           "UNAVAILABLE", // a wait that a shutdown cut short
+	codes.Unknown:            "UNKNOWN",
 }
 
 // wordedError is an error with the first word that Redis gives it.

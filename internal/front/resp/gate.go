@@ -22,6 +22,7 @@ import (
 // A visit is a visitor's request, and how to limit it.
 type visit struct {
 	header http.Header
+	id     string
 	ietf   bool
 	// preflight gives a CORS preflight with no key the allowance of preflights.
 	preflight bool
@@ -32,6 +33,7 @@ var visitOptions = []option[visit]{
 		v.header.Add(pair[0], pair[1])
 		return nil
 	}},
+	value("ID", parseID, func(v *visit) *string { return &v.id }),
 	flag("IETF", func(v *visit) *bool { return &v.ietf }),
 	flag("PREFLIGHT", func(v *visit) *bool { return &v.preflight }),
 }
@@ -52,6 +54,7 @@ func (s *session) gate(args []string) (func() []byte, error) {
 	if checks, err = s.checksFor(r, &v, checks); err != nil {
 		return nil, err
 	}
+	request.ShareID(checks, v.id)
 	return s.spawn(len(checks), func() ([]byte, error) {
 		res, err := gate.Decide(context.Background(), s.node, checks)
 		if err != nil {

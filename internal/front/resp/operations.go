@@ -8,20 +8,11 @@ import (
 	"github.com/weir/weir/internal/core/request"
 )
 
-var errNeedsAdmin = wordedError{"NOPERM", "this command needs the admin token; start the node with --admin-token, and give that to the client as the password"}
-
 // operation serves one operation on one key.
 func operation(op algo.Op) handler {
 	return func(s *session, args []string) (func() []byte, error) {
-		if op.Traits().Admin && s.guard.Admin(s.token) != nil {
-			return nil, errNeedsAdmin
-		}
-		rest, err := s.draft.read(op, args)
-		if err != nil {
+		if err := noChecks(s.draft.read(op, args)); err != nil {
 			return nil, err
-		}
-		if len(rest) > 0 {
-			return nil, request.Invalid(checkWord, "applies only to WEIR.BATCH; remove it")
 		}
 		return s.begin(op, &s.draft.Request, appendResult)
 	}
@@ -46,10 +37,14 @@ func (s *session) begin(op algo.Op, req *api.Request, encode func([]byte, *api.R
 	return nil, err
 }
 
-type batch struct{ atomic bool }
+type batch struct {
+	atomic bool
+	id     string
+}
 
 var batchOptions = []option[batch]{
 	flag("ATOMIC", func(b *batch) *bool { return &b.atomic }),
+	value("ID", parseID, func(b *batch) *string { return &b.id }),
 }
 
 func (s *session) batch(args []string) (func() []byte, error) {
@@ -62,11 +57,32 @@ func (s *session) batch(args []string) (func() []byte, error) {
 	if err != nil {
 		return nil, err
 	}
+	request.ShareID(checks, b.id)
 	return s.spawn(len(checks), func() ([]byte, error) {
 		results, err := s.node.Batch(context.Background(), checks, b.atomic)
 		if err != nil {
 			return nil, err
 		}
 		return appendBatch(nil, results), nil
+	})
+}
+
+var assignmentOptions = []option[api.Assignment]{
+	value("TIER", parseText, func(a *api.Assignment) *string { return &a.Tier }),
+	value("LIMITS", parseNumbers, func(a *api.Assignment) *map[string]api.Numbers { return &a.Limits }),
+}
+
+// assign answers with the key's standing afterwards, so that it too gives a result.
+func (s *session) assign(args []string) (func() []byte, error) {
+	a := api.Assignment{Policy: args[0], Key: args[1]}
+	if err := noChecks(readOptions(assignmentOptions, &a, args[2:])); err != nil {
+		return nil, err
+	}
+	return s.spawn(1, func() ([]byte, error) {
+		if err := s.node.Assign(context.Background(), []api.Assignment{a}, false); err != nil {
+			return nil, err
+		}
+		res, err := s.node.Do(context.Background(), algo.Peek, &api.Request{Policy: a.Policy, Key: a.Key})
+		return appendResult(nil, &res), err
 	})
 }

@@ -1,19 +1,13 @@
 package resp
 
 import (
-	"errors"
-	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
-
-	"github.com/go-json-experiment/json"
 
 	"github.com/weir/weir/algo"
 	"github.com/weir/weir/api"
 	"github.com/weir/weir/internal/core/request"
-	"github.com/weir/weir/policy"
 )
 
 // An option is a name and the values after it. It fills in a part of a T.
@@ -51,6 +45,14 @@ func readOptions[T any](table []option[T], into *T, args []string) (rest []strin
 	return args, nil
 }
 
+// noChecks refuses what is left of a command that takes no checks.
+func noChecks(rest []string, err error) error {
+	if err == nil && len(rest) > 0 {
+		return request.Invalid(checkWord, "applies only to WEIR.BATCH; remove it")
+	}
+	return err
+}
+
 func unknownOption[T any](table []option[T], word string) error {
 	names := make([]string, len(table))
 	for i, o := range table {
@@ -84,10 +86,12 @@ type draft struct {
 var requestOptions = []option[draft]{
 	value("COST", parseInteger, func(d *draft) *int64 { d.costGiven = true; return &d.Cost }),
 	value("TIER", parseText, func(d *draft) *string { return &d.Tier }),
+	value("ID", parseID, func(d *draft) *string { return &d.ID }),
 	value("LIMITS", parseLimits, func(d *draft) *[]algo.Limit { return &d.Limits }),
 	value("STARTS_ON", parseDay, func(d *draft) *int { return &d.StartsOn }),
 	value("AT", parseTime, func(d *draft) *time.Time { return &d.At }),
 	value("NAME", parseText, func(d *draft) *string { return &d.Name }),
+	value("AMOUNT", parseInteger, func(d *draft) *int64 { return &d.Amount }),
 	flag("DETAIL", func(d *draft) *bool { return &d.Detail }),
 }
 
@@ -119,56 +123,4 @@ func (d *draft) readChecks(args []string) (checks []api.Request, err error) {
 		checks = append(checks, d.Request)
 	}
 	return checks, nil
-}
-
-func parseText(text string) (string, error) { return text, nil }
-
-func parseInteger(text string) (int64, error) {
-	n, err := strconv.ParseInt(text, 10, 64)
-	if err != nil {
-		return 0, fmt.Errorf("%.32q is not a whole number within range", text)
-	}
-	return n, nil
-}
-
-func parseDay(text string) (int, error) {
-	day, err := strconv.Atoi(text)
-	if err != nil {
-		return 0, fmt.Errorf("%.32q is no day of a month; give 1 to 31", text)
-	}
-	return day, nil
-}
-
-func parseTime(text string) (time.Time, error) {
-	at, err := time.Parse(time.RFC3339Nano, text)
-	if err != nil || at.IsZero() {
-		return at, errors.New("is not the time of any check; pass the at of the check's answer unchanged")
-	}
-	return at, nil
-}
-
-// maxLimitsBytes has room for the most limits, with the longest names.
-const maxLimitsBytes = 16 << 10
-
-// parseLimits reads a list of limits in JSON, as the HTTP API takes it.
-func parseLimits(text string) ([]algo.Limit, error) {
-	const example = `[{"limit":5,"per":"1m"}]`
-	if len(text) > maxLimitsBytes {
-		return nil, fmt.Errorf("has %d bytes; give at most %d", len(text), maxLimitsBytes)
-	}
-	var specs []policy.Spec
-	if err := json.Unmarshal([]byte(text), &specs, json.RejectUnknownMembers(true)); err != nil {
-		return nil, fmt.Errorf("%w; give JSON such as %s", err, example)
-	}
-	if len(specs) == 0 || len(specs) > algo.MaxLimits {
-		return nil, fmt.Errorf("give 1 to %d limits, such as %s", algo.MaxLimits, example)
-	}
-	limits := make([]algo.Limit, len(specs))
-	for i, spec := range specs {
-		var err error
-		if limits[i], err = spec.Parse(); err != nil {
-			return nil, fmt.Errorf("limits[%d].%w", i, err)
-		}
-	}
-	return limits, nil
 }

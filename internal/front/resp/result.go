@@ -19,11 +19,12 @@ type record struct {
 	start, length int
 }
 
-// newRecord starts with the five integers that every result has.
-func newRecord(b []byte, allowed bool, limit, remaining int64, retryAfter, resetAfter time.Duration) record {
-	r := record{start: len(b), length: 5}
+// newRecord starts with the six integers that every result has.
+func newRecord(b []byte, allowed bool, limit, remaining int64, retryAfter, resetAfter time.Duration, used int64) record {
+	r := record{start: len(b), length: 6}
 	b = appendInt(appendInt(appendBool(append(b, "*0\r\n"...), allowed), limit), remaining)
-	r.b = appendInt(appendInt(b, answer.RoundUp(retryAfter, time.Millisecond)), answer.RoundUp(resetAfter, time.Millisecond))
+	b = appendInt(appendInt(b, answer.RoundUp(retryAfter, time.Millisecond)), answer.RoundUp(resetAfter, time.Millisecond))
+	r.b = appendInt(b, used)
 	return r
 }
 
@@ -52,9 +53,10 @@ func (r *record) end() []byte {
 }
 
 func resultRecord(b []byte, res *api.Result) record {
-	r := newRecord(b, res.Allowed, res.Limit, res.Remaining, res.RetryAfter, res.ResetAfter)
+	r := newRecord(b, res.Allowed, res.Limit, res.Remaining, res.RetryAfter, res.ResetAfter, res.Used)
 	r.flag("degraded", res.Degraded)
 	r.flag("would_deny", res.WouldDeny)
+	r.flag("repeated", res.Repeated)
 	r.text("reason", res.Reason.String())
 	r.text("message", answer.Message(res))
 	if len(res.Limits) > 0 {
@@ -74,7 +76,7 @@ func appendResult(b []byte, res *api.Result) []byte {
 }
 
 func appendLimit(b []byte, l *api.LimitResult) []byte {
-	r := newRecord(b, l.Allowed, l.Limit, l.Remaining, l.RetryAfter, l.ResetAfter)
+	r := newRecord(b, l.Allowed, l.Limit, l.Remaining, l.RetryAfter, l.ResetAfter, l.Used)
 	r.text("name", l.Definition.Name)
 	return r.end()
 }
