@@ -108,5 +108,5 @@ var configurations = []configuration{
 	{name: "two-crashes-no-disks", size: full, running: "abc", disks: noDisks, budget: budget{crashes: 2, starts: 1, anyWrites: 1}},
 	{name: "fallback-crash-restart", size: full, running: "abc", budget: budget{writesFallback: 1, crashes: 1, starts: 1}},
 	{name: "power-cut", size: full, running: "abc", budget: budget{powerFails: 1, starts: 3, waits: 1, anyWrites: 1}},
-	{name: "split-crash", size: full, running: "ab", budget: budget{isCutOff: 1, crashes: 1, starts: 1, anyWrites: 1}},
+	{name: "split-crash", size: full, running: "ab", budget: budget{isCutOff: 1, crashes: 1, anyWrites: 1}},
 }

@@ -75,6 +75,11 @@ func TestScenarios(t *testing.T) {
 			`a starts; a looks; b looks; b sends bulk to a; b crashes; c looks; a lags behind c; a looks; b is received late; c looks; a looks`,
 			"c exact",
 		},
+		{
+			"a backup that was replaced without knowing it says so until the later disk is merged", "abc",
+			`a writes strictly; b begins to leave; a begins to leave; a sends bulk to c; c begins to leave; a looks; a stops; a is received; a gets its receipt; a exits; c stops; c exits; a starts; a looks; a waits long; b looks`,
+			"b degraded",
+		},
 	} {
 		t.Run(s.name, func(t *testing.T) {
 			c := configuration{running: s.running, lag: nodes * nodes, oneWay: true}
