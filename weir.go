@@ -24,8 +24,7 @@ type Config = config.Node
 
 // Node is an embedded limiter. It is safe for concurrent use.
 type Node struct {
-	node    *node.Node
-	waiters wait.Queue
+	node *node.Node
 }
 
 var _ Limiter = (*Node)(nil)
@@ -89,10 +88,11 @@ func (n *Node) Batch(ctx context.Context, reqs []Request, atomic bool) ([]Result
 	return n.node.Batch(ctx, request.TrimBatch(reqs), atomic)
 }
 
-// Wait queues until the request is allowed and charged. It fails at once if the
+// Wait queues at the key's holder until the request is allowed and charged. For its
+// result or its ticket, use Check with Request.Wait instead. It fails at once if the
 // cost can never pass, or if ctx would end first.
 func (n *Node) Wait(ctx context.Context, req Request) error {
-	return n.waiters.Wait(ctx, n, req)
+	return wait.Wait(ctx, n, n.node.WaitsEnded(), req)
 }
 
 // Override denies or allows a key outright until a time, on every node.
@@ -121,7 +121,6 @@ func (n *Node) GossipAddr() string { return n.node.Self().Gossip }
 // Shutdown hands the node's usage to the others, for at most 5 s or until ctx
 // ends, then leaves the cluster, saves what is left and frees everything.
 func (n *Node) Shutdown(ctx context.Context) error {
-	n.waiters.Close()
 	return n.node.Shutdown(ctx)
 }
 

@@ -16,7 +16,7 @@ const (
 	maxWall = 6 << 60
 )
 
-// algorithm is one way of counting, bound to one limit. All four allow a cost
+// algorithm is one way of counting, bound to one limit. All five allow a cost
 // when used + cost <= capacity, and their usage only falls as time passes.
 type algorithm interface {
 	// used returns the usage at now, rounded up.
@@ -48,6 +48,8 @@ func algorithmOf(l *compiled) algorithm {
 		return slidingLog{l}
 	case SlidingWindow:
 		return slidingWindow{l}
+	case Concurrency:
+		return slotsOf(l)
 	default:
 		return tokenBucket{l}
 	}

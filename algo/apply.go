@@ -12,7 +12,7 @@ func (u *Usage) Apply(c *Call, now Time, each []Standing) (d Decision) {
 // ApplyTo is Apply into a zero Decision. Copying one that has just been written
 // stalls the processor for a noticeable part of a check.
 func (u *Usage) ApplyTo(d *Decision, c *Call, now Time, each []Standing) {
-	if c.Op == Check && c.Cost > 0 && each == nil && u.limit != nil && u.limit.set.equal(c.Limits) {
+	if c.Op == Check && c.Cost > 0 && c.Slot == 0 && each == nil && u.limit != nil && u.limit.set.equal(c.Limits) {
 		l := &c.Limits.list[0]
 		s := l.check(u.lone(), now, c, d)
 		u.limit, u.x, u.y, u.z, u.more = l, s.x, s.y, s.z, unsafe.Pointer(s.log)
@@ -135,10 +135,18 @@ func (cs cells) perform(c *Call, now Time, each []Standing, d *Decision) {
 func (cs cells) add(c *Call, now Time) {
 	current := cs.current()
 	for i := range current {
-		cs[i].state = cs[i].limit.algorithm.add(cs[i].state, now, c.Cost, c.StartsOn)
+		cs[i].add(c, c.Cost, now)
 	}
 	if len(cs) > len(current) {
 		cs.addToDisplaced(c, now)
+	}
+}
+
+func (c *cell) add(call *Call, cost int64, now Time) {
+	if c.limit.Algorithm == Concurrency {
+		c.state = slotsOf(c.limit).take(c.state, now, cost, call.Slot)
+	} else {
+		c.state = c.limit.algorithm.add(c.state, now, cost, call.StartsOn)
 	}
 }
 

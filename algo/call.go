@@ -20,6 +20,11 @@ type Call struct {
 	Name string
 	// StartsOn, from 1 to 31, replaces the day on which calendar months start.
 	StartsOn int
+	// Costs has the cost in each unit. A Usage does not read it: see Part.
+	Costs map[string]int64
+	// Slot, from 1 to MaxSlot, names the slot that a check takes of each
+	// concurrency limit, for Free and Renew.
+	Slot int64
 }
 
 // Standing is where a key stands under one limit after a call.

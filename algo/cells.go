@@ -30,7 +30,7 @@ func (c *cell) pruneLog(now Time) {
 
 func (c *cell) admissions(now Time, most int) []Admission {
 	g := c.state.log
-	if g == nil {
+	if g == nil || c.limit.Algorithm == Concurrency {
 		return nil
 	}
 	var list []Admission
@@ -48,7 +48,7 @@ func (l *compiled) sharesState(m *compiled) bool {
 
 // countsLike reports whether one limit's state means the same under the other.
 func (l *compiled) countsLike(m *compiled) bool {
-	return l.Algorithm == m.Algorithm && l.per == m.per && l.Calendar == m.Calendar
+	return l.Algorithm == m.Algorithm && (l.per == m.per || l.Algorithm == Concurrency) && l.Calendar == m.Calendar
 }
 
 // cells is a key's state. It opens with the current cells: one for each of the

@@ -86,7 +86,7 @@ func (d *decoder) cell(cs cells, updates []logUpdate, l *compiled, displaced int
 		s = d.window().state()
 	case SlidingWindow:
 		s = d.counters(l.per).state()
-	case SlidingLog:
+	case SlidingLog, Concurrency:
 		updates = append(updates, d.logUpdate(len(cs)))
 	default:
 		s = d.deficit(l.per).state()

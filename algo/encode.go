@@ -121,6 +121,8 @@ func (c *cell) appendState(buf []byte, now Time, to Reader, whole bool) []byte {
 		return countersOf(c.state).append(buf, c.limit.per)
 	case SlidingLog:
 		return slidingLog{c.limit}.append(buf, c.state.log, now, to, whole)
+	case Concurrency: // whole, since slots leave from anywhere in the log
+		return slidingLog{c.limit}.append(buf, c.state.log, now, to, true)
 	default:
 		return deficitOf(c.state).append(buf, now)
 	}

@@ -1,4 +1,4 @@
-// Package algo holds the four rate limiting algorithms. It has no clock, lock
+// Package algo holds the five rate limiting algorithms. It has no clock, lock
 // or I/O: time is an argument, and all arithmetic is integer and exact.
 package algo
 
@@ -16,8 +16,12 @@ const (
 	MaxLimits = 16
 	// maxLog bounds the limit of a sliding log.
 	maxLog = 1_000_000
+	// maxSlots bounds a concurrency limit.
+	maxSlots = 100_000
 	// maxNameBytes bounds the name of a limit.
 	maxNameBytes = 128
+	// MaxUnitBytes bounds the name of a unit.
+	MaxUnitBytes = 64
 	// minPer is the shortest period.
 	minPer = time.Millisecond
 	// MaxPer is the longest period: ten years, with their leap days.
@@ -39,6 +43,7 @@ const (
 	FixedWindow
 	SlidingLog
 	SlidingWindow
+	Concurrency
 )
 
 // String returns the algorithm as a policy file spells it.
@@ -52,6 +57,8 @@ func (a Algorithm) String() string {
 		return "sliding_log"
 	case SlidingWindow:
 		return "sliding_window"
+	case Concurrency:
+		return "concurrency"
 	}
 	return fmt.Sprintf("algorithm(%d)", uint8(a))
 }
@@ -100,6 +107,11 @@ type Limit struct {
 	Timezone string
 	// StartsOn is the day on which a Month starts. Zero means the first.
 	StartsOn int
+	// Unit names the one of a request's Costs that the limit counts. Empty means its Cost.
+	Unit string
+	// Lease is how long a Concurrency limit's slot is held unless it is renewed.
+	// Such a limit has it in place of Per.
+	Lease time.Duration
 }
 
 // Capacity returns the largest cost that can ever pass.
@@ -112,10 +124,14 @@ func (l Limit) Capacity() int64 {
 
 // String describes the limit for people: "5 per 1s, burst 50".
 func (l Limit) String() string {
-	if l.Calendar != 0 {
-		return fmt.Sprintf("%d per %s", l.Limit, l.Calendar)
+	amount := strings.TrimSpace(fmt.Sprint(l.Limit, " ", l.Unit))
+	switch {
+	case l.Calendar != 0:
+		return fmt.Sprintf("%s per %s", amount, l.Calendar)
+	case l.Algorithm == Concurrency:
+		return fmt.Sprintf("%s at once, lease %s", amount, formatPeriod(l.Lease))
 	}
-	text := fmt.Sprintf("%d per %s", l.Limit, formatPeriod(l.Per))
+	text := fmt.Sprintf("%s per %s", amount, formatPeriod(l.Per))
 	if l.Capacity() != l.Limit {
 		text += fmt.Sprintf(", burst %d", l.Burst)
 	}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 	"time"
 	"unsafe"
@@ -13,10 +14,13 @@ import (
 type Limits struct {
 	list    []compiled
 	strict  bool
+	plain   bool
 	slack   int64
 	encoded string
 	// slowest is the limit that allows the least in the long run.
 	slowest *compiled
+	parts   []Part
+	penalty *Penalty
 }
 
 // compiled is a limit with what the hot path needs worked out.
@@ -37,12 +41,13 @@ func NewLimits(limits []Limit, strict bool) (*Limits, error) {
 }
 
 // Variant is NewLimits for other limits of the same policy, such as a tier's.
-// They are as strict as s, and share its time zones, which are slow to load.
+// They are as strict as s, and share its penalty and its time zones, which are
+// slow to load.
 func (s *Limits) Variant(limits []Limit) (*Limits, error) {
 	if len(limits) < 1 || len(limits) > MaxLimits {
 		return nil, invalid(listField, "there are %d; give 1 to %d", len(limits), MaxLimits)
 	}
-	v := &Limits{list: make([]compiled, 0, len(limits)), strict: s.strict, slack: math.MaxInt64}
+	v := &Limits{list: make([]compiled, 0, len(limits)), strict: s.strict, slack: math.MaxInt64, penalty: s.penalty}
 	for i, l := range limits {
 		if l.Name == "" && len(limits) == 1 {
 			l.Name = DefaultName
@@ -56,6 +61,7 @@ func (s *Limits) Variant(limits []Limit) (*Limits, error) {
 		v.slack = 0
 	}
 	v.encoded = v.encode()
+	v.divide()
 	return v, nil
 }
 
@@ -71,7 +77,8 @@ func (s *Limits) add(l Limit, base *Limits) *LimitError {
 	}
 	c := compiled{
 		Limit: normalise(l), set: s, index: len(s.list),
-		limit: l.Limit, capacity: l.Capacity(), per: int64(l.Per), precious: s.strict || l.Calendar != 0,
+		limit: l.Limit, capacity: l.Capacity(), per: int64(l.Per + l.Lease),
+		precious: s.strict || l.Calendar != 0 || l.Algorithm == Concurrency,
 	}
 	if l.Calendar != 0 {
 		var err *LimitError
@@ -123,15 +130,18 @@ func normalise(l Limit) Limit {
 	if l.StartsOn == 1 {
 		l.StartsOn = 0
 	}
-	l.Name, l.Timezone = strings.Clone(l.Name), strings.Clone(l.Timezone)
+	l.Name, l.Timezone, l.Unit = strings.Clone(l.Name), strings.Clone(l.Timezone), strings.Clone(l.Unit)
 	return l
 }
 
 // slack is 1% of the limit or one second of its rate, whichever is larger. In a
-// calendar's windows a second is always the smaller.
+// calendar's windows a second is always the smaller. Slots have none.
 func (l *compiled) slack() int64 {
 	percent := l.limit / 100
-	if l.Calendar != 0 {
+	switch {
+	case l.Algorithm == Concurrency:
+		return 0
+	case l.Calendar != 0:
 		return percent
 	}
 	second, _ := mul(l.limit, int64(time.Second)).div(l.per)
@@ -162,6 +172,7 @@ const zoneBytes = 5 << 10
 func (s *Limits) Bytes() int {
 	// The names and zones are held once more, beside the encoded form.
 	n := int(unsafe.Sizeof(*s)) + cap(s.list)*int(unsafe.Sizeof(compiled{})) + 2*len(s.encoded)
+	n += cap(s.parts)*int(unsafe.Sizeof(Part{})) + len(s.list)*int(unsafe.Sizeof(0))
 	for i := range s.list {
 		if s.list[i].Timezone != "" {
 			n += zoneBytes
@@ -182,8 +193,17 @@ func (s *Limits) encode() string {
 		buf = append(buf, byte(l.Algorithm), byte(l.Calendar), byte(l.StartsOn))
 		buf = appendUint(buf, l.Limit)
 		buf = appendUint(buf, l.Burst)
-		buf = appendUint(buf, int64(l.Per))
+		buf = appendUint(buf, int64(l.Per+l.Lease))
 		buf = appendString(buf, l.Timezone)
+	}
+	// Units and a penalty follow, unless there are none: the first release reads no more.
+	if s.penalty != nil || slices.ContainsFunc(s.list, func(l compiled) bool { return l.Unit != "" }) {
+		for i := range s.list {
+			buf = appendString(buf, s.list[i].Unit)
+		}
+	}
+	if s.penalty != nil {
+		buf = s.penalty.append(buf)
 	}
 	return string(buf)
 }
@@ -201,7 +221,7 @@ func DecodeLimits(encoded string) (*Limits, error) {
 	for i := range limits {
 		limits[i] = Limit{
 			Name:      r.string(),
-			Algorithm: Algorithm(r.byte(byte(SlidingWindow))),
+			Algorithm: Algorithm(r.byte(byte(Concurrency))),
 			Calendar:  Calendar(r.byte(byte(Year))),
 			StartsOn:  int(r.byte(lastStartDay)),
 			Limit:     r.uint(MaxAmount),
@@ -209,9 +229,25 @@ func DecodeLimits(encoded string) (*Limits, error) {
 			Per:       time.Duration(r.uint(int64(MaxPer))),
 			Timezone:  r.string(),
 		}
+		if l := &limits[i]; l.Algorithm == Concurrency {
+			l.Per, l.Lease = 0, l.Per
+		}
+	}
+	if len(r.data) > 0 {
+		for i := range limits {
+			limits[i].Unit = r.string()
+		}
+	}
+	var penalty *Penalty
+	if len(r.data) > 0 {
+		penalty = new(r.penalty())
 	}
 	if !r.done() {
 		return nil, errDamagedLimits
 	}
-	return NewLimits(limits, strict)
+	s, err := NewLimits(limits, strict)
+	if err != nil || penalty == nil {
+		return s, err
+	}
+	return s.WithPenalty(*penalty)
 }

@@ -11,7 +11,7 @@ func TestInvalidLimits(t *testing.T) {
 	const s = time.Second
 	for field, limits := range map[string][]Limit{
 		"name":      {{Name: "", Per: s}, {Name: "first", Per: s}, {Name: "a\n", Per: s}, {Name: "\xff", Per: s}, {Name: strings.Repeat("n", 129), Per: s}},
-		"algorithm": {{Algorithm: 4, Per: s}},
+		"algorithm": {{Algorithm: 5, Per: s}},
 		"limit":     {{Limit: -1, Per: s}, {Limit: MaxAmount + 1, Per: s}, {Algorithm: SlidingLog, Limit: maxLog + 1, Per: s}},
 		"burst":     {{Burst: -1, Per: s}, {Burst: MaxAmount + 1, Per: s}, {Algorithm: FixedWindow, Burst: 1, Per: s}, {Burst: 1, Calendar: Day}},
 		"per":       {{}, {Per: -s}, {Per: minPer - 1}, {Per: MaxPer + 1}, {Per: s, Calendar: Day}},

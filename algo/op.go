@@ -22,6 +22,10 @@ const (
 	Assign
 	// Grant raises one of a key's limits until its running window ends.
 	Grant
+	// Renew starts the leases of a ticket's slots afresh.
+	Renew
+	// Settle frees a ticket's slots, and corrects its costs.
+	Settle
 )
 
 // Traits is what the layers above the algorithms must know of an operation.
@@ -78,21 +82,28 @@ const (
 	FieldPeek
 	FieldID
 	FieldAmount
+	FieldCosts
+	FieldReserve
+	FieldTicket
+	FieldWait
 
 	// limitFields choose a key's limits, and usageFields the cost too.
 	limitFields = FieldTier | FieldLimits | FieldStartsOn
-	usageFields = limitFields | FieldCost
+	usageFields = limitFields | FieldCost | FieldCosts
+	checkFields = usageFields | FieldPeek | FieldID | FieldReserve | FieldWait
 )
 
 var traits = [...]Traits{
-	Check:    {Name: "check", Decides: true, Resendable: true, OnFailure: FollowPolicy, Takes: usageFields | FieldPeek | FieldID},
-	Peek:     {Name: "peek", Decides: true, Resendable: true, OnFailure: FollowPolicy, Takes: usageFields | FieldPeek | FieldID},
+	Check:    {Name: "check", Decides: true, Resendable: true, OnFailure: FollowPolicy, Takes: checkFields},
+	Peek:     {Name: "peek", Decides: true, Resendable: true, OnFailure: FollowPolicy, Takes: checkFields},
 	Charge:   {Name: "charge", Resendable: true, OnFailure: CountLocally, Takes: usageFields | FieldID, Needs: FieldCost},
 	Refund:   {Name: "refund", AwaitsBackup: true, Takes: usageFields | FieldAt | FieldID, Needs: FieldCost},
 	Reset:    {Name: "reset", AwaitsBackup: true, Admin: true, Takes: usageFields | FieldName},
 	Override: {Name: "override", Resendable: true, AwaitsBackup: true, Admin: true},
 	Assign:   {Name: "assign", Resendable: true, AwaitsBackup: true, AwaitsDisks: true, Admin: true, Takes: FieldTier},
 	Grant:    {Name: "grant", AwaitsBackup: true, AwaitsDisks: true, Admin: true, Takes: limitFields | FieldName | FieldID | FieldAmount, Needs: FieldAmount},
+	Renew:    {Name: "renew", Resendable: true, AwaitsBackup: true, Takes: FieldTicket, Needs: FieldTicket},
+	Settle:   {Name: "settle", Resendable: true, AwaitsBackup: true, Takes: FieldTicket | FieldCosts, Needs: FieldTicket},
 }
 
 // Ops is the number of operations. They are numbered from 0.

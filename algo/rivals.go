@@ -109,7 +109,7 @@ func (cs cells) addToDisplaced(c *Call, now Time) {
 			cost = min(cost, l.remaining(cs[i].used(now)))
 		}
 		if cost > 0 && cs[i].recent(now) {
-			cs[i].state = l.algorithm.add(cs[i].state, now, cost, c.StartsOn)
+			cs[i].add(c, cost, now)
 		}
 	}
 }

@@ -38,16 +38,53 @@ func validate(l *Limit) *LimitError {
 	if err := validateName(l.Name); err != nil {
 		return err
 	}
-	if l.Algorithm > SlidingWindow {
-		return invalid("algorithm", "%d is unknown; use token_bucket, fixed_window, sliding_log or sliding_window", l.Algorithm)
+	if l.Algorithm > Concurrency {
+		return invalid("algorithm", "%d is unknown; use token_bucket, fixed_window, sliding_log, sliding_window or concurrency", l.Algorithm)
 	}
 	if err := validateAmounts(l); err != nil {
 		return err
 	}
-	if l.Calendar != 0 {
+	if err := validateUnit(l.Unit); err != nil {
+		return err
+	}
+	switch {
+	case l.Algorithm == Concurrency:
+		return validateSlots(l)
+	case l.Lease != 0:
+		return invalid("lease", "a %s has no lease; remove it, or use algorithm: concurrency", l.Algorithm)
+	case l.Calendar != 0:
 		return validateCalendar(l)
 	}
 	return validatePer(l)
+}
+
+func validateUnit(unit string) *LimitError {
+	odd := func(r rune) bool {
+		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("_-.", r)
+	}
+	switch {
+	case unit == CostUnit:
+		return invalid("unit", "%q is what a limit with no unit counts; remove it, or use another word", unit)
+	case len(unit) > MaxUnitBytes || strings.ContainsFunc(unit, odd):
+		return invalid("unit", "%.80q will not do; use one word of up to %d bytes, such as tokens", unit, MaxUnitBytes)
+	}
+	return nil
+}
+
+func validateSlots(l *Limit) *LimitError {
+	switch {
+	case l.Limit > maxSlots:
+		return invalid("limit", "%d is too large for concurrency; use at most %d", l.Limit, maxSlots)
+	case l.Per != 0:
+		return invalid("per", "concurrency has no period; use lease, for how long a slot is held unless it is renewed")
+	case l.Calendar != 0 || l.Timezone != "" || l.StartsOn != 0:
+		return invalid("algorithm", "concurrency follows no calendar; remove calendar, timezone and starts_on")
+	case l.Lease == 0:
+		return invalid("lease", "is missing or zero; say how long a slot is held unless it is renewed, such as 30s")
+	case l.Lease < minPer || l.Lease > MaxPer:
+		return invalid("lease", "%s is out of range; use 1ms to 10 years", formatPeriod(l.Lease))
+	}
+	return nil
 }
 
 func validateName(name string) *LimitError {

@@ -20,23 +20,38 @@ type Limiter interface {
 	Batch(ctx context.Context, reqs []Request, atomic bool) ([]Result, error)
 }
 
+// Settler is a Limiter that takes back the tickets that it gives, as a node and a
+// client do.
+type Settler interface {
+	Limiter
+	// Settle frees a ticket's slots, and corrects each cost that costs names.
+	Settle(ctx context.Context, ticket string, costs map[string]int64) (Result, error)
+	// Renew starts a ticket's leases afresh.
+	Renew(ctx context.Context, ticket string) (Result, error)
+}
+
 // The limits on input.
 const (
 	MaxKeyBytes    = 1024
 	MaxPolicyBytes = 128
 	MaxBatch       = 1000
 	MaxIDBytes     = 128
+	MaxCosts       = 64
+	MaxWait        = 5 * time.Minute
 )
 
 // Request names a key under a policy, and what to do to it. An operation ignores
-// At, Name, Peek, ID and Amount where they do not apply, so one Request can serve
-// for several.
+// At, Name, Peek, ID, Amount, Reserve, Wait and Ticket where they do not apply,
+// so one Request can serve for several.
 type Request struct {
 	Policy string
 	Key    string
 	// Cost is the amount to check, charge or refund. Zero means 1 in a check
 	// or a peek, and does nothing in a charge or a refund.
 	Cost int64
+	// Costs has the cost in each unit, for the limits that have one. A unit that
+	// is left out costs nothing, but denies while its limit has nothing left.
+	Costs map[string]int64
 	// Tier picks one of the policy's tiers. Empty means the tier that the
 	// policy gives this key, or else its base limits.
 	Tier string
@@ -57,6 +72,13 @@ type Request struct {
 	ID string
 	// Amount is what a grant adds to its limit.
 	Amount int64
+	// Wait, up to MaxWait, lets a check that is over the limit wait for its turn.
+	// A batch cannot wait.
+	Wait time.Duration
+	// Ticket is that of a settle or a renewal. Go programs pass it as an argument.
+	Ticket string
+	// Reserve asks for a ticket, with which to correct the costs later.
+	Reserve bool
 	// Detail asks for Result.Limits, which costs an allocation.
 	Detail bool
 	// Peek makes a check, alone or in a batch, decide without charging.
@@ -91,6 +113,9 @@ type Result struct {
 	RetryAfter time.Duration
 	// At is the time of the decision, for Request.At in a later refund.
 	At time.Time
+	// Ticket is given to an allowed check that said Reserve or took a slot. A batch
+	// has one for all its checks, in its first result. It contains their keys.
+	Ticket string
 	// Limits has one entry for each limit, in order, if Request.Detail was set.
 	Limits []LimitResult
 }
@@ -124,6 +149,8 @@ const (
 	// Unavailable means that the key's usage is out of reach, and that the
 	// failure mode is to deny.
 	Unavailable
+	// Penalty means that the key is blocked for having gone over the limit.
+	Penalty
 )
 
 // String returns the reason as the HTTP API spells it.
@@ -137,6 +164,8 @@ func (r Reason) String() string {
 		return "blocked"
 	case Unavailable:
 		return "unavailable"
+	case Penalty:
+		return "penalty"
 	}
 	return ""
 }

@@ -10,7 +10,7 @@ var (
 	// ErrUnknownPolicy means that no policy has that name. Nothing was charged.
 	ErrUnknownPolicy = errors.New("unknown policy")
 	// ErrConflict means that the request contradicts an earlier one, as when its
-	// id was used with other arguments. Nothing was changed.
+	// id was used with other arguments, or its ticket has run out. Nothing was changed.
 	ErrConflict = errors.New("conflict")
 	// ErrUnavailable means that a refund, reset or override could not reach
 	// the key's usage. It was not applied, and may be sent again.

@@ -127,6 +127,7 @@ func (c *Client) batchInShares(ctx context.Context, reqs []Request, shares []sha
 			}
 		}
 	}
+	joinTickets(results)
 	return results, nil
 }
 

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/weir/weir/api"
 	"github.com/weir/weir/internal/core/request"
 	"github.com/weir/weir/internal/rpc/stream"
 	"github.com/weir/weir/internal/rpc/wire"
@@ -31,13 +32,23 @@ func (c *Client) call(ctx context.Context, route uint64, call *wire.Call, reply 
 		return err
 	}
 	deadline := c.nodes.now() + c.nodes.timeout
+	waits := call.Waits()
+	if waits {
+		deadline += min(call.Requests[0].Wait, api.MaxWait)
+	}
 	var unsure error // of an attempt that may have been applied
 	for attempts := 0; ; {
 		l, err := c.nodes.pick(ctx, route, attempts, deadline)
 		if err != nil {
 			return cmp.Or(unsure, err)
 		}
-		if err = l.ask(ctx, deadline, part, reply); err == nil {
+		if !waits {
+			err = l.ask(ctx, deadline, part, reply)
+		} else if err = l.askPatiently(ctx, deadline, part, reply); err != nil {
+			call.Requests[0].Wait = max(deadline-c.nodes.timeout-c.nodes.now(), 0)
+			part, _ = encode(call) // it is no larger
+		}
+		if err == nil {
 			return nil
 		}
 		if errors.Is(err, stream.ErrUnsent) || errors.Is(err, stream.ErrBroken) {

@@ -38,6 +38,7 @@ const (
 	CostExceedsLimit = api.CostExceedsLimit
 	Blocked          = api.Blocked
 	Unavailable      = api.Unavailable
+	Penalty          = api.Penalty
 )
 
 // The kinds of error, for errors.Is. Package api describes the first six.
@@ -58,7 +59,6 @@ var (
 type Client struct {
 	deny  bool
 	nodes *nodes
-	queue wait.Queue
 }
 
 var _ api.Limiter = (*Client)(nil)
@@ -115,11 +115,12 @@ func (c *Client) Override(ctx context.Context, o Override) error {
 	return c.call(ctx, hash(&reqs[0]), &call, new(wire.Reply))
 }
 
-// Wait returns nil once req has been allowed and charged. This Client's callers
-// for one key are served in order. It fails at once with ErrInvalid if the cost
+// Wait returns nil once req has been allowed and charged. All callers for one key
+// are served in order, by its holder. For the result or a ticket, use Check with
+// Request.Wait instead. It fails at once with ErrInvalid if the cost
 // can never pass, and with context.DeadlineExceeded if ctx would end first.
 func (c *Client) Wait(ctx context.Context, req Request) error {
-	return c.queue.Wait(ctx, c, req)
+	return wait.Wait(ctx, c, c.nodes.ctx.Done(), req)
 }
 
 // SetToken replaces the token. Calls in flight finish under the old one.
@@ -133,15 +134,18 @@ func (c *Client) SetToken(token string) error {
 
 // Close ends all calls and connections. Later calls get ErrClosed.
 func (c *Client) Close() error {
-	c.queue.Close()
 	c.nodes.close()
 	return nil
 }
 
 func (c *Client) do(ctx context.Context, op algo.Op, req *Request) (Result, error) {
 	request.Trim(op, req)
+	return c.send(ctx, hash(req), op, req)
+}
+
+func (c *Client) send(ctx context.Context, route uint64, op algo.Op, req *Request) (Result, error) {
 	var reply wire.Reply
-	err := c.call(ctx, hash(req), &wire.Call{Operation: wire.Operation(op), Op: op, Requests: []Request{*req}}, &reply)
+	err := c.call(ctx, route, &wire.Call{Operation: wire.Operation(op), Op: op, Requests: []Request{*req}}, &reply)
 	switch {
 	case unanswered(err) && op.Traits().OnFailure != algo.Fail:
 		return c.failure(), nil

@@ -20,27 +20,43 @@ import (
 // Unary is a grpc.UnaryServerInterceptor. Every limited call gets the
 // x-ratelimit header metadata. A denial is RESOURCE_EXHAUSTED with RetryInfo, or
 // UNAVAILABLE where the failure mode is to deny.
-func (m *Middleware) Unary(ctx context.Context, req any, info *grpc.UnaryServerInfo, next grpc.UnaryHandler) (any, error) {
-	if err := m.admit(ctx, info.FullMethod); err != nil {
+func (m *Middleware) Unary(ctx context.Context, req any, info *grpc.UnaryServerInfo, next grpc.UnaryHandler) (res any, err error) {
+	h, err := m.admit(ctx, info.FullMethod)
+	switch {
+	case err != nil:
 		return nil, err
+	case h == nil:
+		return next(ctx, req)
 	}
-	return next(ctx, req)
+	err = h.call(func() (err error) { res, err = next(h.in(ctx), req); return err })
+	return res, err
 }
 
 // Stream is a grpc.StreamServerInterceptor that answers like Unary. It checks
 // once, when a stream opens, and does not count its messages.
 func (m *Middleware) Stream(server any, stream grpc.ServerStream, info *grpc.StreamServerInfo, next grpc.StreamHandler) error {
-	if err := m.admit(stream.Context(), info.FullMethod); err != nil {
+	h, err := m.admit(stream.Context(), info.FullMethod)
+	switch {
+	case err != nil:
 		return err
+	case h == nil:
+		return next(server, stream)
 	}
-	return next(server, stream)
+	return h.call(func() error { return next(server, &heldStream{stream, h.in(stream.Context())}) })
 }
 
-func (m *Middleware) admit(ctx context.Context, method string) error {
+type heldStream struct {
+	grpc.ServerStream
+	ctx context.Context
+}
+
+func (s *heldStream) Context() context.Context { return s.ctx }
+
+func (m *Middleware) admit(ctx context.Context, method string) (*hold, error) {
 	headers := http.Header{}
-	res, err := m.decide(asRequest(ctx, method), headers)
+	res, h, err := m.decide(asRequest(ctx, method), headers)
 	if err != nil {
-		return status.Error(codes.Internal, misconfigured)
+		return nil, status.Error(codes.Internal, misconfigured)
 	}
 	md := metadata.MD{}
 	for name, values := range headers {
@@ -49,9 +65,9 @@ func (m *Middleware) admit(ctx context.Context, method string) error {
 	// This fails only if the headers have been sent, and the decision stands all the same.
 	_ = grpc.SetHeader(ctx, md)
 	if res.Allowed {
-		return nil
+		return h, nil
 	}
-	return denial(&res)
+	return nil, denial(&res)
 }
 
 func denial(res *api.Result) error {

@@ -68,7 +68,7 @@ func TestInterceptors(t *testing.T) {
 
 func expectRetryInfo(t *testing.T, s *status.Status) {
 	t.Helper()
-	if s.Code() != codes.ResourceExhausted || !strings.Contains(s.Message(), "2 per 1h") || len(s.Details()) != 1 {
+	if s.Code() != codes.ResourceExhausted || !strings.Contains(s.Message(), "2 per hour") || len(s.Details()) != 1 {
 		t.Fatalf("got %v with %v", s, s.Details())
 	}
 	if wait := s.Details()[0].(*errdetails.RetryInfo).GetRetryDelay().AsDuration(); wait <= 0 || wait > 30*time.Minute {

@@ -7,6 +7,7 @@ package middleware
 
 import (
 	"cmp"
+	"context"
 	"log/slog"
 	"net/http"
 
@@ -25,17 +26,26 @@ type Middleware struct {
 	Policies func() *policy.Set
 	// IETFHeaders adds the RateLimit and RateLimit-Policy fields.
 	IETFHeaders bool
+	// NamedHeaders adds X-RateLimit-Limit-NAME, -Remaining-NAME and -Reset-NAME
+	// for each limit.
+	NamedHeaders bool
+	// Counts picks the responses that count, by their HTTP status. Every request is
+	// charged before its handler runs, and the others are given back afterwards.
+	// Nil means that all count.
+	Counts func(status int) bool
+	// Reserve gives every request a ticket, so that its handler can call Settle.
+	Reserve bool
 	// Denied writes the answer to a denied HTTP request, whose limit headers are
 	// already set. Nil means application/problem+json, which any origin may read.
 	Denied func(http.ResponseWriter, *http.Request, api.Result)
 	// Logger is told of misconfigured proxies and of requests that could not be
-	// checked, at most once a minute each. Nil means no log.
+	// checked or settled, at most once a minute each. Nil means no log.
 	Logger *slog.Logger
 
-	limiter  api.Limiter
-	checks   func(*http.Request, *route.Table, *route.Request) []api.Request
-	proxies  gate.ProxyWarnings
-	failures gate.Warning
+	limiter             api.Limiter
+	checks              func(*http.Request, *route.Table, *route.Request) []api.Request
+	proxies             gate.ProxyWarnings
+	failures, unsettled gate.Warning
 }
 
 // ByRoutes applies the routes and every_request of the policies, which it asks
@@ -102,13 +112,15 @@ func (m *Middleware) WrongClientHeader() uint64 { return m.proxies.WrongHeader.C
 
 // Handler limits next. Every response to a limited request has the
 // X-RateLimit headers. A denial is a 429 with Retry-After, or a 503 where the
-// failure mode is to deny.
+// failure mode is to deny. A request holds its slots until next returns.
 func (m *Middleware) Handler(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		res, err := m.decide(r, w.Header())
+		res, h, err := m.decide(r, w.Header())
 		switch {
 		case err != nil:
 			gate.Refuse(w, r, http.StatusInternalServerError, misconfigured)
+		case h != nil:
+			h.serve(next, w, r)
 		case res.Allowed:
 			next.ServeHTTP(w, r)
 		case m.Denied != nil:
@@ -124,16 +136,36 @@ const misconfigured = "The rate limiter is misconfigured. The middleware's Logge
 
 var noLog = slog.New(slog.DiscardHandler)
 
-// decide checks r, and puts the limit headers in out.
-func (m *Middleware) decide(r *http.Request, out http.Header) (api.Result, error) {
-	logger, routes := cmp.Or(m.Logger, noLog), m.Policies().Routes()
+func (m *Middleware) logger() *slog.Logger { return cmp.Or(m.Logger, noLog) }
+
+// decide checks r, and puts the limit headers in out. If r gets a ticket, the
+// caller must release the hold.
+func (m *Middleware) decide(r *http.Request, out http.Header) (api.Result, *hold, error) {
+	logger, routes := m.logger(), m.Policies().Routes()
 	req := route.Request{Method: r.Method, Host: r.Host, URI: r.URL.RequestURI(), Header: r.Header, Peer: gate.Peer(r)}
 	m.proxies.Note(logger, routes, &req)
-	res, err := gate.Decide(r.Context(), m.limiter, m.checks(r, routes, &req))
+	checks, ctx := m.checks(r, routes, &req), r.Context()
+	for i := range checks {
+		checks[i].Reserve = checks[i].Reserve || checks[i].Costs != nil || m.Reserve || m.Counts != nil
+	}
+	if ctx.Done() != nil && ctx.Err() == nil && len(checks) > 0 && checks[0].Wait == 0 {
+		// A caller who hangs up now must not leave a slot that nobody knows of.
+		ctx = context.WithoutCancel(ctx)
+	}
+	res, all, err := gate.Decide(ctx, m.limiter, checks)
 	if err != nil {
 		m.failures.Log(logger, "request refused: its rate limit could not be checked", slog.Any("error", err))
-		return res, err
+		return res, nil, err
 	}
 	answer.Headers(out, &res, m.IETFHeaders)
-	return res, nil
+	if all == nil {
+		all = []api.Result{res}
+	}
+	if m.NamedHeaders {
+		answer.NamedHeaders(out, all)
+	}
+	if res.Ticket == "" {
+		return res, nil, nil
+	}
+	return res, m.hold(r.Context(), res.Ticket, checks, all), nil
 }

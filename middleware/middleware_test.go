@@ -58,7 +58,7 @@ func TestByRoutes(t *testing.T) {
 
 	w := get(m, "/search/", "X-API-Key", "alice")
 	expect(t, w, 429, "0")
-	if w.Header().Get("Retry-After") == "" || !strings.Contains(w.Body.String(), "2 per 1h. Retry in") {
+	if w.Header().Get("Retry-After") == "" || !strings.Contains(w.Body.String(), "2 per hour reached; try again in") {
 		t.Errorf("the denial: %v %s", w.Header(), w.Body)
 	}
 

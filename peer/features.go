@@ -16,11 +16,12 @@ const firstAlgorithm = 32
 const (
 	featureIDs Features = 1 << (48 + iota)
 	featureThresholds
+	featureWork // units, tickets, penalties and waiting
 	firstUnknownFeature
 )
 
 // Supported is this release's features.
-const Supported Features = 1<<algo.Ops - 1 | (1<<(algo.SlidingWindow+1)-1)<<firstAlgorithm | (firstUnknownFeature - featureIDs)
+const Supported Features = 1<<algo.Ops - 1 | (1<<(algo.Concurrency+1)-1)<<firstAlgorithm | (firstUnknownFeature - featureIDs)
 
 // Needs returns the features without which a holder would get the operation wrong.
 func (op *Op) Needs() Features {
@@ -33,6 +34,9 @@ func (op *Op) Needs() Features {
 	}
 	if op.Terms != nil && len(op.Terms.Thresholds) > 0 {
 		needs |= featureThresholds
+	}
+	if op.Ticket != "" || op.Wait > 0 || op.Call.Limits != nil && !op.Call.Limits.Plain() {
+		needs |= featureWork
 	}
 	return needs
 }

@@ -30,6 +30,13 @@ type Op struct {
 	// ID, if set, has the operation applied once. Digest is that of its arguments.
 	ID     string
 	Digest uint64
+	// Ticket is the id of the ticket that a check asks for, or that the operation is on.
+	Ticket string
+	// Wait is how long a check may wait, and Place its place in the queue once it has one.
+	Wait  time.Duration
+	Place int64
+	// Strikes says that a denial counts towards the limits' penalty.
+	Strikes bool
 	// Undo has a refund take back the check with its ID, and forget that.
 	Undo bool
 	// TierGiven says that the request chose the tier, so that an assignment does not.
@@ -61,6 +68,8 @@ const (
 	Unsupported
 	// Conflict means that it was not, since it contradicts an earlier one.
 	Conflict
+	// Lapsed means that it was not, since its ticket or its lease has run out.
+	Lapsed
 	statuses
 )
 
@@ -72,6 +81,8 @@ type Answer struct {
 	Degraded bool
 	// Blocked says that an override denied the check.
 	Blocked bool
+	// Penalized says that the key's penalty did.
+	Penalized bool
 	// Repeated says that an earlier try with the operation's ID was applied, at At.
 	Repeated bool
 	// Limits are those that were applied, if the key's account made them other
@@ -82,6 +93,10 @@ type Answer struct {
 	algo.Decision
 	At   int64
 	Each []algo.Standing
+	// Ticket is the id under which a check's ticket was recorded.
+	Ticket string
+	// Place, if set, says that a denied check may wait, with this place in the queue.
+	Place int64
 	// Seen is the highest epoch that the receiver knows, if Status is Moved.
 	Seen custody.Epoch
 }
@@ -125,7 +140,11 @@ func (e *opsEncoder) encode(ops []Op) *pb.Ops {
 		}
 		m.Terms, m.TierGiven = e.terms.number(op.Terms, &e.frame), op.TierGiven
 		m.Id, m.Digest, m.Undo = append(m.Id, op.ID...), op.Digest, op.Undo
+		m.Ticket, m.Wait, m.Place, m.Strikes = append(m.Ticket, op.Ticket...), int64(op.Wait), op.Place, op.Strikes
 		c := &op.Call
+		for unit, cost := range c.Costs {
+			m.Units, m.Costs = append(m.Units, unit), append(m.Costs, cost)
+		}
 		m.Op, m.Limits, m.Cost, m.At, m.Name, m.StartsOn = uint32(c.Op), e.define(c.Limits), c.Cost, c.At, c.Name, uint32(c.StartsOn)
 	}
 	clear(e.index)
@@ -166,7 +185,23 @@ func decodeOp(op *Op, m *pb.Op, definitions []*algo.Limits, terms receivedTerms)
 	op.Call = algo.Call{Op: algo.Op(m.Op), Limits: definitions[m.Limits], Cost: m.Cost, At: m.At, Name: m.Name, StartsOn: int(m.StartsOn)}
 	op.TierGiven, op.ID, op.Digest, op.Undo = m.TierGiven, string(m.Id), m.Digest, m.Undo
 	op.Terms, ok = terms.get(m.Terms, op.Call.Limits)
-	return ok
+	return ok && decodeWork(op, m)
+}
+
+func decodeWork(op *Op, m *pb.Op) (ok bool) {
+	op.Ticket, op.Wait, op.Place, op.Strikes = string(m.Ticket), time.Duration(m.Wait), m.Place, m.Strikes
+	if len(m.Units) != len(m.Costs) || len(m.Units) > api.MaxCosts || len(m.Ticket) > math.MaxUint8 || op.Wait > api.MaxWait {
+		return false
+	}
+	if len(m.Units) > 0 {
+		op.Call.Costs = make(map[string]int64, len(m.Units))
+	}
+	for i, cost := range m.Costs {
+		if op.Call.Costs[m.Units[i]] = cost; cost < 0 || cost > algo.MaxAmount {
+			return false
+		}
+	}
+	return true
 }
 
 func encodeAnswer(m *pb.Answer, id uint64, a *Answer) {
@@ -176,6 +211,7 @@ func encodeAnswer(m *pb.Answer, id uint64, a *Answer) {
 	m.ResetAfter, m.RetryAfter = int64(a.ResetAfter), int64(a.RetryAfter)
 	m.Count, m.Holder = a.Seen.Count, uint64(a.Seen.Holder)
 	m.Used, m.Repeated = a.Used, a.Repeated
+	m.Ticket, m.Place, m.Penalized = append(m.Ticket, a.Ticket...), a.Place, a.Penalized
 	for i := 0; a.Limits != nil && i < a.Limits.Len(); i++ {
 		m.Numbers = append(m.Numbers, a.Limits.At(i).Limit, a.Limits.At(i).Burst)
 	}
@@ -195,6 +231,7 @@ func decodeAnswer(m *pb.Answer) Answer {
 	}
 	a.Standing, a.Binding = standing(m.Allowed, m.Never, m.Remaining, m.ResetAfter, m.RetryAfter), int(min(m.Binding, algo.MaxLimits))
 	a.Used, a.Repeated = m.Used, m.Repeated
+	a.Ticket, a.Place, a.Penalized = string(m.Ticket), m.Place, m.Penalized
 	for n := m.Numbers; len(n) >= 2; n = n[2:] {
 		a.numbers = append(a.numbers, account.Numbers{Limit: n[0], Burst: n[1]})
 	}

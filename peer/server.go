@@ -33,6 +33,8 @@ type Handler interface {
 	Report() (*Report, <-chan struct{})
 	// Serve is a stream.Handler. It must not keep op.
 	Serve(op *Op) (Answer, func() Answer)
+	// Queue has a check that was given a place wait for its turn, or until ctx ends.
+	Queue(ctx context.Context, op Op) Answer
 	// Receive applies a frame, and fills in a receipt for each transfer.
 	Receive(from custody.ID, f *Frame, receipts []custody.Receipt) error
 	// Answer replies to an operator's question.
@@ -55,7 +57,7 @@ type ServerConfig struct {
 func NewServer(cfg ServerConfig) *grpc.Server {
 	s := grpc.NewServer(
 		grpc.Creds(cfg.Credentials), grpc.ForceServerCodecV2(codec.Proto), grpc.WaitForHandlers(true),
-		grpc.MaxRecvMsgSize(maxMessage), grpc.MaxConcurrentStreams(16), grpc.ConnectionTimeout(connectTicks*Beat),
+		grpc.MaxRecvMsgSize(maxMessage), grpc.MaxConcurrentStreams(16+MaxWaiting), grpc.ConnectionTimeout(connectTicks*Beat),
 		grpc.StaticStreamWindowSize(window), grpc.StaticConnWindowSize(window),
 		// Heartbeats keep a live connection busy; this reaps those of the vanished.
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: time.Minute, Timeout: 15 * time.Second, MaxConnectionIdle: time.Minute}))
@@ -66,6 +68,7 @@ func NewServer(cfg ServerConfig) *grpc.Server {
 type server struct {
 	pb.UnimplementedPeerServer
 	ServerConfig
+	waiters waiters
 }
 
 var (
@@ -169,10 +172,7 @@ func (w *serverWire) Recv(each func(*Op)) error {
 	if err := w.stream.RecvMsg(&w.ops); err != nil {
 		return err
 	}
-	definitions := make([]*algo.Limits, len(w.ops.Definitions))
-	for i, encoded := range w.ops.Definitions {
-		definitions[i], _ = w.definitions.Get(string(encoded)) // nil if it fails
-	}
+	definitions := limitsOf(&w.ops, w.definitions)
 	w.terms.add(&w.ops, w.definitions)
 	for _, m := range w.ops.Ops {
 		if decodeOp(&w.op, m, definitions, w.terms) {
@@ -182,6 +182,14 @@ func (w *serverWire) Recv(each func(*Op)) error {
 		}
 	}
 	return nil
+}
+
+func limitsOf(ops *pb.Ops, definitions *store.Definitions) []*algo.Limits {
+	limits := make([]*algo.Limits, len(ops.Definitions))
+	for i, encoded := range ops.Definitions {
+		limits[i], _ = definitions.Get(string(encoded)) // nil if it fails
+	}
+	return limits
 }
 
 func (w *serverWire) Send(ids []uint64, answers []Answer) error {

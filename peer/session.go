@@ -38,6 +38,8 @@ type session struct {
 	caller *stream.Caller[Op, Answer]
 	frames pb.Peer_ReplicateClient
 	frame  pb.Frame
+	// waiting has a token for each call to Queue.
+	waiting chan struct{}
 	// patience counts down the ticks for the frame that is out; 0 means none.
 	patience atomic.Int32
 }
@@ -80,6 +82,7 @@ func (l *Link) connect(ctx context.Context) error {
 		return err
 	}
 	s := &session{life: ctx, client: client, hangUp: hangUp, caller: stream.NewCaller[Op, Answer](l.dialer.MaxInFlight), frames: frames}
+	s.waiting = make(chan struct{}, MaxWaiting)
 	workers.Go(func() { _ = s.caller.Run(&callerWire{stream: ops}, hangUp) })
 	workers.Go(func() { l.ping(ctx, watch) })
 	l.open.Store(s)

@@ -63,6 +63,8 @@ func (s *server) Watch(watch pb.Peer_WatchServer) error {
 	}
 	pings, failed := make(chan *pb.Ping), make(chan error, 1)
 	go readPings(watch, pings, failed)
+	silence := time.AfterFunc(SilentTicks*Beat, func() { s.waiters.dismiss(header(watch.Context(), fromHeader)) })
+	defer silence.Stop()
 	timer := time.NewTimer(Beat)
 	defer timer.Stop()
 	for sent := (*Report)(nil); ; {
@@ -77,6 +79,9 @@ func (s *server) Watch(watch pb.Peer_WatchServer) error {
 		} else if ping != nil {
 			timer.Reset(time.Duration(min(max(ping.Beats, 1), maxBeats)) * Beat)
 			newer, timeUp = replaced, timer.C
+		}
+		if silence.Stop(); ping == nil { // the next one is due
+			silence.Reset(SilentTicks * Beat)
 		}
 		select {
 		case ping = <-pings:

@@ -81,6 +81,12 @@ func compilePolicy(name string, index int, policy Policy) (*compiled, *fault) {
 		}
 		return nil, faultf("%s", bad.Problem).in("limits", yamlfile.Index(bad.Index), bad.Field)
 	}
+	if policy.Penalty != nil {
+		limits, err = limits.WithPenalty(*policy.Penalty)
+		if bad, ok := errors.AsType[*algo.LimitError](err); ok {
+			return nil, faultf("%s", bad.Problem).in("penalty", bad.Field)
+		}
+	}
 	p := &compiled{
 		base:      Rule{Policy: name, Index: index, Limits: limits, Shadow: policy.Shadow, OnFailure: policy.OnFailure},
 		written:   slices.Clone(policy.Limits),

@@ -12,12 +12,16 @@ import (
 // Limit defines one limit of a policy.
 type Limit = algo.Limit
 
+// Penalty blocks a key that goes over its limit, for longer each time.
+type Penalty = algo.Penalty
+
 // The algorithms.
 const (
 	TokenBucket   = algo.TokenBucket
 	FixedWindow   = algo.FixedWindow
 	SlidingLog    = algo.SlidingLog
 	SlidingWindow = algo.SlidingWindow
+	Concurrency   = algo.Concurrency
 )
 
 // The calendar units.
@@ -80,6 +84,8 @@ type Policy struct {
 	// Strict makes each answer wait for the backup, so that a crash loses no usage.
 	Strict    bool
 	OnFailure Failure
+	// Penalty may be nil.
+	Penalty *Penalty
 }
 
 // Tier holds numbers by the name of their limit. A lone limit is called

@@ -91,7 +91,7 @@ func readFilled(v yamlfile.Value) string {
 }
 
 func readPolicy(v yamlfile.Value) Policy {
-	fields := v.Fields("limits", "tiers", "keys", "shadow", "strict", "on_failure")
+	fields := v.Fields("limits", "tiers", "keys", "shadow", "strict", "on_failure", "penalty")
 	p := Policy{Tiers: map[string]Tier{}, Keys: map[string]string{}, Shadow: fields["shadow"].Bool(), Strict: fields["strict"].Bool()}
 	written := Tier{}
 	for _, item := range fields["limits"].List() {
@@ -112,6 +112,26 @@ func readPolicy(v yamlfile.Value) Policy {
 		report(mode, f)
 		p.OnFailure = Failure(i)
 	}
+	if fields["penalty"].Present() {
+		p.Penalty = readPenalty(fields["penalty"])
+	}
+	return p
+}
+
+func readPenalty(v yamlfile.Value) *Penalty {
+	fields := v.Fields("block", "forget_after")
+	p := new(Penalty)
+	for _, text := range readTexts(fields["block"]) {
+		d, f := optionalDuration(text)
+		report(fields["block"], f)
+		p.Block = append(p.Block, d)
+	}
+	forget, f := optionalDuration(fields["forget_after"].Text())
+	if f == nil && forget == 0 && fields["forget_after"].Present() {
+		f = faultf("is zero; give a time such as 24h, or just one block if they are not to grow")
+	}
+	report(fields["forget_after"], f)
+	p.ForgetAfter = forget
 	return p
 }
 
@@ -123,7 +143,7 @@ func report(v yamlfile.Value, f *fault) {
 }
 
 func readSpec(v yamlfile.Value) Spec {
-	fields := v.Fields("name", "algorithm", "limit", "burst", "per", "calendar", "timezone", "starts_on")
+	fields := v.Fields("name", "algorithm", "limit", "burst", "per", "calendar", "timezone", "starts_on", "unit", "lease")
 	day := fields["starts_on"].Int()
 	if fields["starts_on"].Present() && (day < 1 || day > math.MaxInt32) {
 		fields["starts_on"].Failf("%d is not a day of the month; use 1 to 31", day)
@@ -137,6 +157,8 @@ func readSpec(v yamlfile.Value) Spec {
 		Calendar:  fields["calendar"].Text(),
 		Timezone:  fields["timezone"].Text(),
 		StartsOn:  int(day),
+		Unit:      readFilled(fields["unit"]),
+		Lease:     fields["lease"].Text(),
 	}
 }
 

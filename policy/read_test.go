@@ -64,7 +64,7 @@ func TestErrorsGiveLineAndRemedy(t *testing.T) {
 		want         string
 	}{
 		{"policies:", "polices:", 1, `did you mean "policies"?`},
-		{"    shadow:", "    colour:", 14, "use limits, tiers, keys, shadow, strict or on_failure"},
+		{"    shadow:", "    colour:", 14, "use limits, tiers, keys, shadow, strict, on_failure or penalty"},
 		{"  billing:", "  api:", 15, "duplicate of the entry on line 2"},
 		{"  billing:", "  " + strings.Repeat("b", 129) + ":", 15, "use 1 to 128"},
 		{"  billing:", `  "a\e[31m":`, 15, "control characters"},

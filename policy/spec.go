@@ -3,6 +3,7 @@ package policy
 import (
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/weir/weir/algo"
 	"github.com/weir/weir/internal/config/suggest"
@@ -19,10 +20,12 @@ type Spec struct {
 	Calendar string `json:"calendar,omitempty"`
 	Timezone string `json:"timezone,omitempty"`
 	StartsOn int    `json:"starts_on,omitempty"`
+	Unit     string `json:"unit,omitempty"`
+	Lease    string `json:"lease,omitempty"`
 }
 
 var (
-	algorithmNames = []string{TokenBucket.String(), FixedWindow.String(), SlidingLog.String(), SlidingWindow.String()}
+	algorithmNames = []string{TokenBucket.String(), FixedWindow.String(), SlidingLog.String(), SlidingWindow.String(), Concurrency.String()}
 	calendarNames  = []string{Day.String(), Week.String(), Month.String(), Year.String()}
 )
 
@@ -37,7 +40,7 @@ func (s Spec) Parse() (Limit, error) {
 }
 
 func (s Spec) parse() (Limit, *fault) {
-	l := Limit{Name: strings.TrimSpace(s.Name), Timezone: strings.TrimSpace(s.Timezone), StartsOn: s.StartsOn}
+	l := Limit{Name: strings.TrimSpace(s.Name), Timezone: strings.TrimSpace(s.Timezone), StartsOn: s.StartsOn, Unit: strings.TrimSpace(s.Unit)}
 	if s.Algorithm != "" {
 		i, f := keyword(s.Algorithm, algorithmNames)
 		if f != nil {
@@ -55,16 +58,28 @@ func (s Spec) parse() (Limit, *fault) {
 		}
 		l.Calendar = Day + algo.Calendar(i)
 	}
-	if s.Per != "" {
-		var err error
-		if l.Per, err = ParseDuration(s.Per); err != nil {
-			return l, faultf("%v", err).in("per")
-		}
+	var f *fault
+	if l.Per, f = optionalDuration(s.Per); f != nil {
+		return l, f.in("per")
+	}
+	if l.Lease, f = optionalDuration(s.Lease); f != nil {
+		return l, f.in("lease")
 	}
 	if s.Limit == nil {
 		return l, faultf("is missing; give the cost that a period allows, such as limit: 100").in("limit")
 	}
 	return Numbers{Limit: s.Limit, Burst: s.Burst}.apply(l)
+}
+
+func optionalDuration(text string) (time.Duration, *fault) {
+	if text == "" {
+		return 0, nil
+	}
+	d, err := ParseDuration(text)
+	if err != nil {
+		return 0, faultf("%v", err)
+	}
+	return d, nil
 }
 
 // apply returns l with these numbers. A Limit cannot say that its burst is
@@ -88,7 +103,7 @@ func (n Numbers) apply(l Limit) (Limit, *fault) {
 
 // SpecOf returns the spec that parses to l.
 func SpecOf(l Limit) Spec {
-	s := Spec{Name: l.Name, Limit: &l.Limit, Calendar: l.Calendar.String(), Timezone: l.Timezone, StartsOn: l.StartsOn}
+	s := Spec{Name: l.Name, Limit: &l.Limit, Calendar: l.Calendar.String(), Timezone: l.Timezone, StartsOn: l.StartsOn, Unit: l.Unit}
 	if l.Calendar == 0 || l.Algorithm != TokenBucket {
 		s.Algorithm = l.Algorithm.String()
 	}
@@ -97,6 +112,9 @@ func SpecOf(l Limit) Spec {
 	}
 	if l.Per != 0 {
 		s.Per = l.Per.String()
+	}
+	if l.Lease != 0 {
+		s.Lease = l.Lease.String()
 	}
 	return s
 }

@@ -138,7 +138,7 @@ const page = `<!doctype html><body><script type="module">
 const seen = [];
 for (let i = 0; i < 4; i++) {
   const r = await fetch("http://%s/api/" + i, {headers: {"X-API-Key": "page"}, credentials: "include"});
-  seen.push(r.ok ? r.status : [r.status, r.headers.get("Retry-After") > 0, (await r.text()).includes("3 per 1h")].join(" "));
+  seen.push(r.ok ? r.status : [r.status, r.headers.get("Retry-After") > 0, (await r.text()).includes("3 per hour")].join(" "));
 }
 document.body.textContent = "Seen: " + seen;
 </script>`
@@ -173,7 +173,7 @@ func TestNginxWithAnAuthRequestOfItsOwn(t *testing.T) {
 	}{
 		{"ann", "app: POST /account/x?y annhello", 200, 1},
 		{"", "401", 401, 0},
-		{"ann", "2 per 1h", 429, 0},
+		{"ann", "2 per hour", 429, 0},
 	} {
 		r := s.send("POST /account/x?y", "hello", "Cookie: "+c.cookie)
 		if r.status != c.status || r.number("X-RateLimit-Remaining") != c.remaining || !strings.Contains(r.body, c.body) {

@@ -192,7 +192,7 @@ func (s *site) admitsTheLimit(t *testing.T) {
 		switch wait := r.number("Retry-After"); {
 		case r.status == http.StatusOK && r.body == "app: POST /api/x?q=1 hello" && r.header["Retry-After"] == nil:
 			remaining = append(remaining, r.number("X-RateLimit-Remaining"))
-		case r.status != http.StatusTooManyRequests || wait < 3000 || wait > 3600 || r.number("X-RateLimit-Remaining") != 0 || !strings.Contains(r.body, "20 per 1h"):
+		case r.status != http.StatusTooManyRequests || wait < 3000 || wait > 3600 || r.number("X-RateLimit-Remaining") != 0 || !strings.Contains(r.body, "20 per hour"):
 			t.Fatalf("neither a pass nor a denial: %+v", r)
 		}
 	}

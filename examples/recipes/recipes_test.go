@@ -213,7 +213,7 @@ func (c *cluster) testSync(t *testing.T) {
 func (c *cluster) testPython(t *testing.T) {
 	c.python(t, 0, token, "allowed", 0)
 	c.python(t, 1, token, "allowed", 0)
-	c.python(t, 2, token, "2 per 1h", 1)
+	c.python(t, 2, token, "2 per hour", 1)
 	c.python(t, 0, "wrong", "Unauthorized", 1)
 }
 

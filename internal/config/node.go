@@ -60,4 +60,7 @@ type Node struct {
 	// Recovery is how long policies with on_failure: deny go on denying where
 	// usage was lost, if it does not come back. Zero means a minute.
 	Recovery time.Duration
+
+	// Clock is set by package weirtest.
+	Clock *Clock
 }

@@ -45,6 +45,13 @@ func (s *Standing) Judge(peek *api.Result, usage []algo.Inspection) {
 		}
 	case peek.Reason == api.Unavailable:
 		s.State, causes = Limited, []string{"its usage is out of reach, and the policy's on_failure is deny"}
+	case peek.Reason == api.Penalty:
+		s.State, causes = Limited, append([]string{"a penalty blocks it for going over the limit"}, causes...)
+		if len(resets) == 0 { // any reset ends a penalty
+			resets = []string{"--limit=" + Quote(peek.Name)}
+		}
+	case peek.Reason == api.OverLimit && len(causes) == 0:
+		s.State, causes = Limited, []string{"other checks are waiting for their turn"}
 	case len(causes) > 0:
 		s.State = Limited
 	default:

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"encoding/json"
+	"time"
 
 	"github.com/dustin/go-humanize"
 
@@ -9,26 +10,30 @@ import (
 )
 
 type checkCommand struct {
-	Policy string      `arg:"" help:"The policy's name."`
-	Key    keyArgument `arg:"" help:"The key, exactly as a program would send it."`
-	Cost   int64       `env:"-" default:"1" help:"What the check costs."`
-	Tier   string      `env:"-" placeholder:"NAME" help:"One of the policy's tiers."`
-	Peek   bool        `env:"-" help:"Decide, but charge nothing."`
+	Policy string           `arg:"" help:"The policy's name."`
+	Key    keyArgument      `arg:"" help:"The key, exactly as a program would send it."`
+	Cost   int64            `env:"-" default:"1" help:"What the check costs."`
+	Tier   string           `env:"-" placeholder:"NAME" help:"One of the policy's tiers."`
+	Peek   bool             `env:"-" help:"Decide, but charge nothing."`
+	Costs  map[string]int64 `env:"-" mapsep:"," placeholder:"UNIT=N" help:"What it costs in each unit."`
+	Wait   time.Duration    `env:"-" placeholder:"TIME" help:"Wait up to this long for its turn: at most 5m."`
 	format
 	remote
 }
 
 func (checkCommand) Help() string {
-	return "Exits with 0 if the check is allowed, and 3 if it is denied.\n\n  weir check api alice --cost 5"
+	return "Exits with 0 if the check is allowed, and 3 if it is denied.\n\n  weir check api alice --cost 5\n  weir check vendor shared --wait 30s && ./call-vendor"
 }
 
 // operation is the body of a check or a reset.
 type operation struct {
-	Policy string `json:"policy"`
-	Key    string `json:"key"`
-	Cost   *int64 `json:"cost,omitempty"`
-	Tier   string `json:"tier,omitempty"`
-	Name   string `json:"name,omitempty"`
+	Policy string           `json:"policy"`
+	Key    string           `json:"key"`
+	Cost   *int64           `json:"cost,omitempty"`
+	Tier   string           `json:"tier,omitempty"`
+	Name   string           `json:"name,omitempty"`
+	Costs  map[string]int64 `json:"costs,omitempty"`
+	Wait   string           `json:"wait,omitempty"`
 	// Limits are inline ones.
 	Limits []policy.Spec `json:"limits,omitempty"`
 }
@@ -53,7 +58,11 @@ func (cmd *checkCommand) Run(c *console) error {
 		raw json.RawMessage
 		res checkResult
 	)
-	if err := cmd.ask(path, operation{Policy: cmd.Policy, Key: string(cmd.Key), Cost: &cmd.Cost, Tier: cmd.Tier}, &raw); err != nil {
+	check := operation{Policy: cmd.Policy, Key: string(cmd.Key), Cost: &cmd.Cost, Tier: cmd.Tier, Costs: cmd.Costs}
+	if cmd.Wait != 0 {
+		check.Wait, cmd.Timeout = cmd.Wait.String(), cmd.Timeout+cmd.Wait
+	}
+	if err := cmd.ask(path, check, &raw); err != nil {
 		return err
 	}
 	if err := json.Unmarshal(raw, &res); err != nil {

@@ -205,6 +205,7 @@ func (s *Server) stop() error {
 	s.http.Drain()
 	s.grpc.Drain()
 	time.Sleep(s.config.Drain)
+	s.node.EndWaits()
 
 	finish, cancel := context.WithTimeout(context.Background(), finishTimeout)
 	defer cancel()

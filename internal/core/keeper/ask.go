@@ -47,6 +47,11 @@ func (h *handler) Answer(question []byte) ([]byte, error) { return h.answer(ques
 func (k *Keeper) Inspect(match func(key string) bool, maxAdmissions int, visit func(policy, key string, usage []algo.Inspection)) {
 	k.eachHeld(func(t *store.Table, now algo.Time) {
 		t.Inspect(match, func(policy, key string, u *algo.Usage) { visit(policy, key, u.Inspect(now, maxAdmissions)) })
+		t.Blocked(now.Wall, func(policy, key string) { // which may outlast all usage
+			if match(key) {
+				visit(policy, key, nil)
+			}
+		})
 	})
 }
 

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/algo"
+	"github.com/weir/weir/internal/config"
 )
 
 // clock gives both times for the price of reading one: wall time is monotonic
@@ -13,15 +14,21 @@ type clock struct {
 	start  time.Time
 	wall   func() time.Time
 	offset atomic.Int64
+	// manual, if set, is a test's, and gives both times.
+	manual *config.Clock
 }
 
-func newClock(wall func() time.Time) *clock {
-	c := &clock{start: time.Now(), wall: wall}
+func newClock(wall func() time.Time, manual *config.Clock) *clock {
+	c := &clock{start: time.Now(), wall: wall, manual: manual}
 	c.offset.Store(wall().UnixNano())
 	return c
 }
 
 func (c *clock) now() algo.Time {
+	if c.manual != nil {
+		wall := c.manual.Now().UnixNano()
+		return algo.Time{Mono: wall, Wall: wall}
+	}
 	mono := int64(time.Since(c.start))
 	return algo.Time{Mono: mono, Wall: mono + c.offset.Load()}
 }

@@ -27,10 +27,16 @@ func (k *Keeper) decide(p *partition, op *peer.Op, answer *peer.Answer) (backed 
 	default:
 		answer.Degraded = access != custody.Exact
 		t := turn{keeper: k, partition: p, table: &p.table, now: now, stamp: p.custody.Stamp(custody.Main)}
+		if p.queues != nil || op.Wait > 0 {
+			t.ahead = p.ahead(op, now)
+		}
 		if t.apply(op, answer); t.wrote && op.Call.Op.Traits().AwaitsDisks {
 			backed = k.wroteDurably(p, t.stamp)
 		} else if t.wrote {
 			backed = k.wrote(p, t.wait)
+		}
+		if p.queues != nil && t.wrote {
+			p.wakeFirst(op)
 		}
 		if op.Override != nil && Spreads(op.Key) {
 			p.rangesKnown = false
@@ -49,6 +55,7 @@ func (k *Keeper) Local(op *peer.Op, answer *peer.Answer) {
 	p := k.partitionOf(op.Policy, op.Key)
 	p.table.Lock()
 	now := k.clock.now()
+	op.Wait = 0 // the queue is the holder's
 	if !k.rulesOn(p, op, now, answer) {
 		*answer = peer.Answer{}
 		p.with(custody.Fallback, func(fallback *store.Table) {
@@ -84,7 +91,7 @@ func (k *Keeper) rulesOn(p *partition, op *peer.Op, now algo.Time, answer *peer.
 		return false
 	}
 	peek, t := *op, turn{keeper: k, partition: p, table: &p.table, now: now}
-	peek.Call.Op, *answer = algo.Peek, peer.Answer{}
+	peek.Call.Op, peek.Strikes, peek.Wait, *answer = algo.Peek, false, 0, peer.Answer{}
 	t.apply(&peek, answer)
 	_, overridden := k.override(&p.table, store.NewKey(op.Policy, op.Key), op, now)
 	// A check that the fallback has counted was allowed, whatever is left now.

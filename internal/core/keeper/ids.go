@@ -27,6 +27,7 @@ func (t *turn) repeats(op *peer.Op, answer *peer.Answer) bool {
 		t.peek(0, answer)
 	case known:
 		t.repeat(op, first.Digest, first.At, answer)
+		answer.Ticket = first.Ticket
 	default:
 		return false
 	}
@@ -49,7 +50,14 @@ func (t *turn) repeat(op *peer.Op, digest uint64, at int64, answer *peer.Answer)
 // remember notes the id of an operation that has just been applied. A denial
 // changed nothing, so its id stays free.
 func (t *turn) remember(op *peer.Op, answer *peer.Answer, outcome store.Outcome) {
-	applied := store.Applied{Digest: op.Digest, At: t.now.Wall, Cost: t.call.Cost}
+	applied := store.Applied{Digest: op.Digest, At: t.now.Wall, Cost: t.call.Cost, Ticket: answer.Ticket}
+	for unit, cost := range t.call.Costs {
+		u := store.UnitCost{Unit: unit, Cost: cost}
+		if op.Call.Op == algo.Refund {
+			u.Cost, u.Unmarked = -cost, cost // at most, which errs on the high side
+		}
+		applied.Units = append(applied.Units, u)
+	}
 	if op.Call.Op == algo.Refund {
 		applied.Cost, applied.Unmarked = -answer.Refunded, outcome.Unmarked
 	}

@@ -68,6 +68,11 @@ type Keeper struct {
 	news     atomic.Pointer[chan struct{}] // closed at each tick and each plan
 	relays   atomic.Int64                  // the operations being passed on for others
 	leaving  atomic.Bool
+	// waiting counts the checks that wait through this node, until waits ends, and
+	// standing those in its own queues.
+	waiting, standing atomic.Int64
+	waits             context.Context
+	endWaits          context.CancelFunc
 
 	ready   chan struct{}
 	refused chan error
@@ -117,7 +122,7 @@ func newKeeper(cfg Config, answer Answerer) *Keeper {
 		cfg:        cfg,
 		answer:     answer,
 		log:        cfg.Logger,
-		clock:      newClock(cfg.Wall),
+		clock:      newClock(cfg.Wall, cfg.Clock),
 		store:      store.New(cfg.Memory),
 		partitions: make([]partition, cfg.Partitions),
 		planner:    planner{due: newSignal(), callTicks: callTicks, ranges: make(peer.Ranges)},
@@ -131,6 +136,7 @@ func newKeeper(cfg Config, answer Answerer) *Keeper {
 	id := uint64(cfg.Wall().Unix())<<31 | rand.Uint64N(1<<31)
 	k.self = cluster.Member{ID: id, Node: id, Name: cfg.Name, Zone: cfg.Zone, Memory: cfg.Memory, Features: uint64(peer.Supported &^ cfg.Lacks), API: cfg.API}
 	k.life, k.end = context.WithCancel(context.Background())
+	k.waits, k.endWaits = context.WithCancel(k.life)
 	k.definitions = k.store.Definitions()
 	for i := range k.partitions {
 		p := &k.partitions[i]
@@ -186,7 +192,7 @@ func (k *Keeper) runTicks() {
 
 func (k *Keeper) tick() {
 	tick, w := k.ticks.Add(1), k.world.Load()
-	if !w.Settled && !k.cfg.Stateless {
+	if !w.Settled && !k.cfg.Stateless || k.waiting.Load() > 0 {
 		k.roster.Busy()
 	}
 	k.roster.Tick(tick)

@@ -22,7 +22,10 @@ type partition struct {
 	// ranges are the table's overrides on ranges, while rangesKnown is set.
 	ranges      []peer.Range
 	rangesKnown bool
-	fallback    store.Table
+	// queues has the checks that wait, by their key. It is nil if there are none.
+	queues    map[queueID]*queue
+	lastPlace int64
+	fallback  store.Table
 }
 
 func (k *Keeper) partitionOf(policy, key string) *partition {
@@ -66,6 +69,7 @@ func (k *Keeper) carryOut(p *partition, fx *custody.Effects, staged *store.Table
 	}
 	p.release(fx.Sent, fx.Queued)
 	k.wake(p, fx.Wake)
+	p.wakeQueues(fx)
 	if fx.Replan {
 		k.planner.due.raise()
 	}

@@ -20,6 +20,7 @@ const (
 // then stops and saves whatever is left.
 func (k *Keeper) Shutdown(ctx context.Context) error {
 	k.leaving.Store(true)
+	k.endWaits()
 	k.planner.due.raise()
 	if k.gossip != nil {
 		k.handOver(ctx)

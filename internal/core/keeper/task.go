@@ -3,6 +3,7 @@ package keeper
 import (
 	"context"
 	"errors"
+	"maps"
 	"time"
 
 	"github.com/weir/weir/api"
@@ -33,7 +34,8 @@ type Task struct {
 	keeper    *Keeper
 	partition *partition
 	deadline  int64
-	unsure    bool // an earlier try may have counted
+	until     int64 // the Mono time up to which its check may wait
+	unsure    bool  // an earlier try may have counted
 
 	// The current try is one of these. With none, it is over.
 	backed *arrival                  // decided here; the backup has yet to hear
@@ -55,11 +57,14 @@ func (k *Keeper) Begin(t *Task) (done bool) {
 		return true
 	}
 	t.backed = k.decide(p, &t.Op, &t.Answer)
-	if t.backed == nil && t.Answer.Status != peer.Moved {
+	if t.backed == nil && t.Answer.Status != peer.Moved && !t.mayQueue() {
 		return true
 	}
+	if t.Op.Wait > 0 {
+		t.until = k.clock.now().Mono + int64(t.Op.Wait)
+	}
 	t.keeper, t.partition, t.deadline, t.unsure = k, p, k.deadline(), false
-	if t.backed == nil {
+	if t.Answer.Status == peer.Moved {
 		t.forward()
 	}
 	return false
@@ -69,10 +74,16 @@ func (k *Keeper) Begin(t *Task) (done bool) {
 // fails only if the context ends or the keeper stops.
 func (t *Task) Wait(ctx context.Context) error {
 	for {
-		if err := t.await(ctx); err != nil || !t.again() {
+		err := t.await(ctx)
+		if err == nil && t.mayQueue() {
+			err = t.wait(ctx)
+		}
+		if err != nil || !t.again() {
 			return err
 		}
-		t.Answer = peer.Answer{}
+		if t.Answer = (peer.Answer{}); t.Op.Wait > 0 {
+			t.Op.Wait = t.left()
+		}
 		t.backed = t.keeper.decide(t.partition, &t.Op, &t.Answer)
 		if t.Answer.Status == peer.Moved {
 			t.forward()
@@ -97,7 +108,7 @@ func (t *Task) forward() {
 		}
 		return
 	}
-	op := t.Op
+	op := t.outgoing()
 	op.Relay = relay
 	var err error
 	if t.call, err = world.members.Links[to].Forward(&op, t.deadline); errors.Is(err, stream.ErrFull) {
@@ -105,6 +116,13 @@ func (t *Task) forward() {
 	} else if err != nil {
 		t.news = news
 	}
+}
+
+// outgoing returns a copy of the operation that may outlive its caller.
+func (t *Task) outgoing() peer.Op {
+	op := t.Op
+	op.Call.Costs = maps.Clone(op.Call.Costs)
+	return op
 }
 
 // await sees the current try to its end.

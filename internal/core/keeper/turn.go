@@ -27,6 +27,8 @@ type turn struct {
 	key store.Key
 	// call is the operation's, under the limits that apply to this key.
 	call algo.Call
+	// ahead has the costs of the checks that wait for the key and come first, or is nil.
+	ahead *algo.Call
 	// wrote says that the stamp was used, and wait that the answer must wait for
 	// the backup.
 	wrote, wait bool
@@ -54,10 +56,20 @@ func (t *turn) apply(op *peer.Op, answer *peer.Answer) {
 	switch {
 	case op.Call.Op == algo.Grant:
 		t.grant(op, answer)
+	case op.Call.Op == algo.Settle:
+		t.settle(op, answer)
+	case op.Call.Op == algo.Renew:
+		t.renew(op, answer)
 	case op.ID != "" && t.repeats(op, answer):
+	case op.Ticket != "" && t.resent(op, answer):
 	case t.overridden(op, answer):
 	default:
-		outcome := t.count(answer)
+		var outcome store.Outcome
+		if t.call.Limits.Plain() && op.Ticket == "" && op.Wait <= 0 && t.ahead == nil {
+			outcome = t.count(answer)
+		} else {
+			outcome = t.work(op, answer)
+		}
 		if op.ID != "" {
 			t.remember(op, answer, outcome)
 		}
@@ -110,6 +122,7 @@ func (t *turn) overridden(op *peer.Op, answer *peer.Answer) bool {
 	answer.Allowed, answer.Blocked, answer.Remaining = false, true, 0
 	if !answer.Never {
 		answer.RetryAfter = max(answer.RetryAfter, time.Duration(o.Until-t.now.Wall))
+		offerPlace(op, answer.RetryAfter, answer)
 	}
 	return true
 }

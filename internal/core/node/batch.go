@@ -29,11 +29,15 @@ func (n *Node) Batch(ctx context.Context, reqs []api.Request, atomic bool) ([]ap
 	spare := spareJobs.Get().(*[]job)
 	jobs := slices.Grow(*spare, len(reqs))[:len(reqs)]
 	for i := range reqs {
+		if reqs[i].Wait != 0 {
+			return nil, request.InBatch(i, request.Invalid("wait", "a batch cannot wait; remove it, or send the check alone"))
+		}
 		if err := n.prepare(algo.Check, &reqs[i], &jobs[i]); err != nil {
 			return nil, request.InBatch(i, err)
 		}
 	}
 	numberIDs(jobs)
+	reserved := reserveAll(jobs, reqs)
 	if jobs[0].counts.Due() {
 		timer := jobs[0].counts.Start()
 		defer timer.Stop()
@@ -52,6 +56,9 @@ func (n *Node) Batch(ctx context.Context, reqs []api.Request, atomic bool) ([]ap
 		if describe(j.rule, &j.Op, &j.Answer, &results[i]); j.Op.Call.Op == algo.Check {
 			j.counts.Decided(j.Op.Policy, j.Op.Key, j.Answer.At, &results[i])
 		}
+	}
+	if reserved {
+		results[0].Ticket = batchTicket(jobs, reqs, results, atomic)
 	}
 	clear(jobs)
 	*spare = jobs[:0]
@@ -84,22 +91,29 @@ func (n *Node) runAll(ctx context.Context, jobs []job) error {
 
 // run starts count jobs before it waits for any, so that they share frames.
 func (n *Node) run(ctx context.Context, count int, at func(i int) *job) (err error) {
-	waiting := false
-	for i := range count {
-		n.start(at(i))
-		waiting = waiting || at(i).waiting
-	}
-	if waiting {
-		stream.WaitAll(count, func(i int) {
-			if j := at(i); j.waiting {
-				j.err = j.Wait(ctx)
-			}
-		})
+	if n.startAll(count, at) {
+		waitAll(ctx, count, at)
 	}
 	for i := range count {
 		err = cmp.Or(err, n.finish(at(i)))
 	}
 	return err
+}
+
+func (n *Node) startAll(count int, at func(i int) *job) (waiting bool) {
+	for i := range count {
+		n.start(at(i))
+		waiting = waiting || at(i).waiting
+	}
+	return waiting
+}
+
+func waitAll(ctx context.Context, count int, at func(i int) *job) {
+	stream.WaitAll(count, func(i int) {
+		if j := at(i); j.waiting {
+			j.err = j.Wait(ctx)
+		}
+	})
 }
 
 func (n *Node) finish(j *job) error {
@@ -117,7 +131,8 @@ func (n *Node) runAtomic(ctx context.Context, jobs []job) error {
 	b.Checks = make([]request.Check, len(jobs))
 	for i := range jobs {
 		j := &jobs[i]
-		b.Checks[i] = request.Check{Policy: j.Op.Policy, Key: j.Op.Key, HasID: j.Op.ID != "", Shadow: j.rule.Shadow, Call: &j.Op.Call, Outcome: &j.Answer.Standing}
+		alone := j.Op.ID != "" || j.Op.Ticket != "" || j.Op.Call.Costs != nil
+		b.Checks[i] = request.Check{Policy: j.Op.Policy, Key: j.Op.Key, Alone: alone, Shadow: j.rule.Shadow, Call: &j.Op.Call, Outcome: &j.Answer.Standing}
 		b.detail = b.detail || j.Op.Detail
 	}
 	err := b.Atomic(ctx, b)
@@ -155,6 +170,7 @@ func (b *atomicBatch) Undo(ctx context.Context, checks []int) {
 		}
 		refund := job{Task: keeper.Task{Op: j.Op}, rule: j.rule, counts: j.counts}
 		refund.Op.Call.Op, refund.Op.Call.At, refund.Op.FailClosed = algo.Refund, j.Answer.At, false
+		refund.Op.Ticket = j.Answer.Ticket
 		if refund.Op.Undo = j.Op.ID != ""; j.local {
 			n.keeper.Local(&refund.Op, &j.Answer)
 		} else {

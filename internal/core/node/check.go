@@ -77,6 +77,10 @@ type Pending struct {
 	job
 	node  *Node
 	timer observe.Timer
+	// terms are those of a check that asks for a ticket, and claims the jobs of a
+	// settle or a renewal.
+	terms  *request.Claim
+	claims []job
 }
 
 // Wait returns the result. Call it once.
@@ -87,11 +91,16 @@ func (p *Pending) Wait(ctx context.Context) (res api.Result, err error) {
 
 // begin fills in p, and also res unless p has to wait.
 func (n *Node) begin(kind algo.Op, req *api.Request, p *Pending, res *api.Result) error {
-	p.node = n
+	if p.node = n; request.OnTicket(kind) {
+		return p.beginTicket(kind, req, res)
+	}
 	if err := n.prepare(kind, req, &p.job); err != nil {
 		return err
 	}
-	if p.counts.Due() && p.Op.Call.Op == algo.Check {
+	if p.Op.Ticket != "" {
+		p.terms = new(p.claim(req))
+	}
+	if p.counts.Due() && p.Op.Call.Op == algo.Check && p.Op.Wait == 0 {
 		p.timer = p.counts.Start()
 	}
 	if n.start(&p.job); p.waiting {
@@ -101,6 +110,9 @@ func (n *Node) begin(kind algo.Op, req *api.Request, p *Pending, res *api.Result
 }
 
 func (p *Pending) wait(ctx context.Context, res *api.Result) error {
+	if p.claims != nil {
+		return p.awaitTicket(ctx, res)
+	}
 	if err := p.Task.Wait(ctx); err != nil {
 		p.timer.Stop()
 		if err = request.Interrupted(p.Op.Call.Op, err); p.Op.Call.Op.Traits().Admin {
@@ -124,6 +136,10 @@ func (p *Pending) conclude(res *api.Result) error {
 		}
 	}
 	describe(p.rule, op, answer, res)
+	if p.terms != nil && res.Allowed {
+		p.terms.ID = answer.Ticket
+		res.Ticket = request.Ticket(*p.terms)
+	}
 	if op.Call.Op == algo.Check {
 		p.timer.Stop()
 		p.counts.Decided(op.Policy, op.Key, answer.At, res)

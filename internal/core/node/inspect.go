@@ -92,7 +92,8 @@ func (n *Node) find(q *admin.Query) *findings {
 	}
 	matches := func(key string) bool { return matcher.Match(key) != admin.None }
 	n.keeper.Inspect(matches, min(q.Admissions, admin.MaxAdmissions), func(policy, key string, usage []algo.Inspection) {
-		at(policy, key).Usage = usage
+		f := at(policy, key)
+		f.Usage = append(f.Usage, usage...) // one part at a time
 	})
 	fs.List = slices.Collect(maps.Values(fs.byKey))
 	return fs
@@ -176,7 +177,7 @@ func lastTier(set *policy.Set, req *api.Request, usage []algo.Inspection) string
 		rule, _ := set.Resolve(req.Policy, tier, req.Key)
 		applied := rule.Limits.Len() == len(last)
 		for i := 0; applied && i < rule.Limits.Len(); i++ {
-			applied = *rule.Limits.At(i) == last[i]
+			applied = slices.Contains(last, *rule.Limits.At(i))
 		}
 		if applied {
 			return tier

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"hash/maphash"
 	"slices"
+	"strings"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 
@@ -47,6 +48,11 @@ func (n *Node) prepare(kind algo.Op, req *api.Request, j *job) error {
 	if !req.At.IsZero() {
 		call.At = req.At.UnixNano()
 	}
+	if !rule.Limits.Plain() || req.Costs != nil || req.Reserve || req.Wait > 0 {
+		if err := j.prepareWork(req); err != nil {
+			return err
+		}
+	}
 	if kind == algo.Grant {
 		return prepareGrant(req, op)
 	}
@@ -79,6 +85,8 @@ func (n *Node) resolve(set *policy.Set, req *api.Request) (*policy.Rule, error) 
 		return set.Resolve(req.Policy, req.Tier, req.Key)
 	case set.Has(req.Policy):
 		return nil, request.Invalid("limits", "the policy %q is defined on the node; leave the limits out, or use another name", req.Policy)
+	case strings.Contains(req.Policy, store.PartMark):
+		return nil, request.Invalid("policy", "the name has the byte 0xff; use UTF-8")
 	case req.Tier != "":
 		return nil, request.Invalid("tier", "inline limits have no tiers; leave it out")
 	}

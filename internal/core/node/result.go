@@ -33,6 +33,8 @@ func reason(answer *peer.Answer) api.Reason {
 		return api.Unavailable
 	case answer.Blocked:
 		return api.Blocked
+	case answer.Penalized && !answer.Never:
+		return api.Penalty
 	case answer.Never:
 		return api.CostExceedsLimit
 	}

@@ -13,8 +13,8 @@ const scarce = 1024
 // Check is one check of an atomic batch.
 type Check struct {
 	Policy, Key string
-	// HasID says that it is remembered by itself, and so is never part of a sum.
-	HasID bool
+	// Alone says that it is never part of a sum, as when it has an id or a ticket.
+	Alone bool
 	// Shadow says that its denial does not deny the batch.
 	Shadow bool
 	// Call is a check or a peek. Atomic changes it between runs.
@@ -89,7 +89,7 @@ func (b *Batch) sum() []int {
 		c := &b.Checks[i]
 		u := usage{c.Policy, c.Key, c.Call.Limits, c.Call.Op}
 		// A sum past the largest cost stays apart, and is denied in its turn.
-		if c.HasID {
+		if c.Alone {
 			c.Sum, b.sums = i, append(b.sums, i)
 		} else if first, ok := b.seen[u]; ok && b.Checks[first].Call.Cost+c.Call.Cost <= algo.MaxAmount {
 			b.Checks[first].Call.Cost += c.Call.Cost

@@ -3,6 +3,8 @@ package request
 import (
 	"cmp"
 	"encoding/binary"
+	"maps"
+	"slices"
 
 	"github.com/cespare/xxhash/v2"
 
@@ -20,6 +22,14 @@ func Digest(req *api.Request, limits *algo.Limits) uint64 {
 	}
 	if buf = append(append(buf, req.Tier...), req.Name...); len(req.Limits) > 0 {
 		buf = append(buf, limits.Encoded()...)
+	}
+	if req.Costs != nil {
+		for _, unit := range slices.Sorted(maps.Keys(req.Costs)) {
+			buf = binary.AppendVarint(append(append(buf, unit...), 0), req.Costs[unit])
+		}
+	}
+	if req.Reserve {
+		buf = append(buf, 1)
 	}
 	return xxhash.Sum64(buf)
 }

@@ -4,6 +4,7 @@
 package request
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math/bits"
@@ -26,6 +27,10 @@ var fieldNames = map[algo.Fields]string{
 	algo.FieldPeek:     "peek",
 	algo.FieldID:       "id",
 	algo.FieldAmount:   "amount",
+	algo.FieldCosts:    "costs",
+	algo.FieldReserve:  "reserve",
+	algo.FieldTicket:   "ticket",
+	algo.FieldWait:     "wait",
 }
 
 // given returns the optional fields that req sets.
@@ -38,7 +43,11 @@ func given(req *api.Request) algo.Fields {
 		when(req.Name != "", algo.FieldName) |
 		when(req.Peek, algo.FieldPeek) |
 		when(req.ID != "", algo.FieldID) |
-		when(req.Amount != 0, algo.FieldAmount)
+		when(req.Amount != 0, algo.FieldAmount) |
+		when(req.Costs != nil, algo.FieldCosts) |
+		when(req.Reserve, algo.FieldReserve) |
+		when(req.Ticket != "", algo.FieldTicket) |
+		when(req.Wait != 0, algo.FieldWait)
 }
 
 func when(set bool, field algo.Fields) algo.Fields {
@@ -56,13 +65,16 @@ func Invalid(field, format string, args ...any) error {
 // Validate refuses a request that is wrong under any policy. The node calls it
 // for every request, so a front door need not.
 func Validate(op algo.Op, req *api.Request) error {
-	switch stray := given(req) &^ op.Traits().Takes; {
+	fields := given(req)
+	switch stray := fields &^ op.Traits().Takes; {
+	case OnTicket(op):
+		return validateTicket(op, req)
 	case len(req.Policy) == 0 || len(req.Policy) > api.MaxPolicyBytes:
 		return Invalid("policy", "the name has %d bytes; give 1 to %d", len(req.Policy), api.MaxPolicyBytes)
 	case len(req.Key) == 0 || len(req.Key) > api.MaxKeyBytes:
 		return Invalid("key", "it has %d bytes; give 1 to %d, or a digest of a longer one", len(req.Key), api.MaxKeyBytes)
 	case stray != 0:
-		return misplaced(1 << bits.TrailingZeros32(uint32(stray)))
+		return misplaced(stray)
 	case req.Cost < 0 || req.Cost > algo.MaxAmount:
 		return Invalid("cost", "%d is out of range; give 0 to %d", req.Cost, int64(algo.MaxAmount))
 	case req.StartsOn < 0 || req.StartsOn > 31:
@@ -72,13 +84,17 @@ func Validate(op algo.Op, req *api.Request) error {
 	case op.Traits().Needs&algo.FieldAmount != 0 && (req.Amount < 1 || req.Amount > algo.MaxAmount):
 		return Invalid("amount", "is missing or out of range; give 1 to %d", int64(algo.MaxAmount))
 	case !req.At.IsZero():
-		return ValidateTime("at", req.At)
+		return cmp.Or(ValidateTime("at", req.At), validateWork(req))
+	case fields&workFields != 0:
+		return validateWork(req)
 	}
 	return nil
 }
 
-// misplaced refuses a field that the operation would ignore, to its sender's surprise.
-func misplaced(field algo.Fields) error {
+// misplaced refuses the first of the fields that the operation would ignore, to its
+// sender's surprise.
+func misplaced(stray algo.Fields) error {
+	field := algo.Fields(1) << bits.TrailingZeros32(uint32(stray))
 	var takers []string
 	for op := range algo.Ops {
 		if traits := op.Traits(); traits.Takes&field != 0 {
@@ -111,10 +127,15 @@ func InBatch(i int, err error) error { return fmt.Errorf("checks[%d]: %w", i, er
 // tells a cost of zero from none. There a check that costs nothing is a peek.
 func SetCost(op algo.Op, req *api.Request, cost *int64) error {
 	switch traits := op.Traits(); {
+	case cost != nil && op == algo.Settle:
+		if req.Costs == nil {
+			req.Costs = make(map[string]int64, 1)
+		}
+		req.Costs[algo.CostUnit], req.Cost = *cost, 0
 	case cost != nil:
 		req.Cost = *cost
 		req.Peek = req.Peek || *cost == 0 && traits.Decides
-	case traits.Needs&algo.FieldCost != 0:
+	case traits.Needs&algo.FieldCost != 0 && len(req.Costs) == 0:
 		return Invalid("cost", "is missing; a %s has no default, so give the amount", traits.Name)
 	}
 	return nil
@@ -129,7 +150,7 @@ func ValidByName(req *api.Request) bool {
 
 // reusable are the fields that a Go program may leave set for an operation that
 // does not take them, so that one Request serves for a check and its refund.
-const reusable = algo.FieldAt | algo.FieldName | algo.FieldPeek | algo.FieldID | algo.FieldAmount
+const reusable = algo.FieldAt | algo.FieldName | algo.FieldPeek | algo.FieldID | algo.FieldAmount | algo.FieldReserve | algo.FieldWait | algo.FieldTicket
 
 // Trim clears those reusable fields of a Go program's request that op does not take.
 func Trim(op algo.Op, req *api.Request) {
@@ -148,6 +169,12 @@ func Trim(op algo.Op, req *api.Request) {
 	}
 	if stray&algo.FieldAmount != 0 {
 		req.Amount = 0
+	}
+	if stray&algo.FieldTicket != 0 {
+		req.Ticket = ""
+	}
+	if stray&algo.FieldWait != 0 { // those that take one take both
+		req.Reserve, req.Wait = false, 0
 	}
 }
 

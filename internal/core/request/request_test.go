@@ -16,6 +16,7 @@ import (
 var full = api.Request{
 	Policy: "p", Key: "k", Cost: 2, Tier: "pro", Limits: []algo.Limit{{}}, StartsOn: 3,
 	At: time.Unix(1_800_000_000, 0), Name: "rate", Detail: true, Peek: true, ID: "id", Amount: 4,
+	Costs: map[string]int64{"tokens": 5}, Reserve: true, Ticket: "t", Wait: time.Second,
 }
 
 // A field that is added to api.Request and not here would escape validation.

@@ -113,6 +113,23 @@ func (r *reader) uint(most uint64) uint64 {
 	return n
 }
 
+// cost reads one that may be negative.
+func (r *reader) cost() int64 {
+	return min(max(int64(r.uint(math.MaxUint64)), -algo.MaxAmount), algo.MaxAmount)
+}
+
+func appendText(buf []byte, text string) []byte { return protowire.AppendString(buf, text) }
+
+func (r *reader) text() string {
+	text, n := protowire.ConsumeString(r.data)
+	if n < 0 {
+		r.failed = true
+		return ""
+	}
+	r.data = r.data[n:]
+	return text
+}
+
 func (r *reader) stamp() version.Stamp {
 	return version.Stamp{Line: uint32(r.uint(math.MaxUint32)), Seq: uint32(r.uint(math.MaxUint32))}
 }

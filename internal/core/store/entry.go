@@ -38,13 +38,15 @@ func view(text []byte) name {
 type Key struct {
 	name
 	hash uint32
+	// isPart says that it names one part of a key's usage: see parts.go.
+	isPart bool
 }
 
 // seed is secret, so that no caller can make keys collide.
 var seed = maphash.MakeSeed()
 
 // NewKey returns the Key of a policy and a key.
-func NewKey(policy, key string) *Key { return &Key{name{policy, key}, hashOf(policy, key)} }
+func NewKey(policy, key string) *Key { return &Key{name: name{policy, key}, hash: hashOf(policy, key)} }
 
 func (n name) hashed() *Key { return NewKey(n.policy, n.key) }
 
@@ -129,7 +131,7 @@ func (e *entry) set(flags uint8, on bool) {
 	}
 }
 
-func (e *entry) key() *Key { return &Key{e.name(), e.head().hash} }
+func (e *entry) key() *Key { return &Key{name: e.name(), hash: e.head().hash} }
 
 // text must not be changed, since names view it.
 func (e *entry) text() []byte {

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/weir/weir/algo"
+	"github.com/weir/weir/api"
 	"github.com/weir/weir/internal/core/account"
 	"github.com/weir/weir/internal/core/version"
 )
@@ -26,6 +27,16 @@ type Applied struct {
 	Cost int64
 	// Unmarked is as in its Outcome.
 	Unmarked int64
+	// Units has the same two for the other parts of the usage.
+	Units []UnitCost
+	// Ticket is the id of a check's ticket, if it got one.
+	Ticket string
+}
+
+// UnitCost is an Applied's Cost and Unmarked in one unit.
+type UnitCost struct {
+	Unit           string
+	Cost, Unmarked int64
 }
 
 // maxTwins bounds the twins that a record lists.
@@ -42,6 +53,10 @@ type idValue struct {
 func (v *idValue) encode() string {
 	buf := binary.AppendUvarint(make([]byte, 0, 64), v.Digest)
 	buf = binary.AppendUvarint(binary.AppendUvarint(buf, uint64(v.Cost)), uint64(v.Unmarked))
+	buf = append(appendText(buf, v.Ticket), byte(len(v.Units)))
+	for _, u := range v.Units {
+		buf = binary.AppendUvarint(binary.AppendUvarint(appendText(buf, u.Unit), uint64(u.Cost)), uint64(u.Unmarked))
+	}
 	for _, at := range v.twins {
 		buf = binary.AppendUvarint(buf, uint64(at))
 	}
@@ -50,8 +65,10 @@ func (v *idValue) encode() string {
 
 func idValueOf(rec record) idValue {
 	r := reader{data: []byte(rec.value)}
-	v := idValue{Applied: Applied{r.uint(math.MaxUint64), rec.set, int64(r.uint(math.MaxUint64)), int64(r.uint(algo.MaxAmount))}}
-	v.Cost = min(max(v.Cost, -algo.MaxAmount), algo.MaxAmount)
+	v := idValue{Applied: Applied{Digest: r.uint(math.MaxUint64), At: rec.set, Cost: r.cost(), Unmarked: int64(r.uint(algo.MaxAmount)), Ticket: r.text()}}
+	for range r.uint(api.MaxCosts) {
+		v.Units = append(v.Units, UnitCost{r.text(), r.cost(), int64(r.uint(algo.MaxAmount))})
+	}
 	for len(r.data) > 0 && !r.failed && len(v.twins) < maxTwins {
 		v.twins = append(v.twins, int64(r.uint(math.MaxUint64)))
 	}
@@ -104,26 +121,8 @@ func (s *Store) trimIDs(wall int64) {
 			}
 		}
 		t.Lock()
-		t.dropOldestIDs(wall)
+		s.idsForgotten.Add(t.dropOldest(idKind, wall))
 		t.Unlock()
-	}
-}
-
-// dropOldestIDs drops about an eighth of them, by a sample, which pays for looking at all.
-func (t *Table) dropOldestIDs(wall int64) {
-	sample := make([]int64, 0, 128)
-	for _, r := range t.recordsOf(idKind) {
-		if sample = append(sample, r.set); len(sample) == cap(sample) {
-			break
-		}
-	}
-	slices.Sort(sample)
-	for n, r := range t.recordsOf(idKind) {
-		if r.set <= sample[len(sample)/8] {
-			if t.discardRecord(recordID{idKind, n}); r.expires > wall {
-				t.store.idsForgotten.Add(1)
-			}
-		}
 	}
 }
 
@@ -161,9 +160,9 @@ func mergeIDs(a, b record) record {
 // undoRepeats comes before a merge, which adds up what two replicas have counted
 // apart. An operation that was tried on both sides, as after a crash, would then
 // count twice. So the side that applied it later takes it back first.
-func (t *Table) undoRepeats(staged *Table, mine, theirs version.Vector, now algo.Time) {
-	for n, b := range staged.recordsOf(idKind) {
-		a, ok := t.record(recordID{idKind, n})
+func (t *Table) undoRepeats(k kind, staged *Table, mine, theirs version.Vector, now algo.Time) {
+	for n, b := range staged.recordsOf(k) {
+		a, ok := t.record(recordID{k, n})
 		if !ok || b.seenBy(mine) || a.seenBy(theirs) {
 			continue
 		}
@@ -174,7 +173,12 @@ func (t *Table) undoRepeats(staged *Table, mine, theirs version.Vector, now algo
 		}
 		// A side that has evicted the key no longer counts its own.
 		if twins(first, second) && (kept.index.find(key) != nil || !kept.hasEvicted(key.policy, now.Wall)) {
-			undone.undo(key, idValueOf(second).Applied, now)
+			var room partRoom
+			applied := idValueOf(second).Applied
+			undone.undo(key, applied, now)
+			for _, u := range applied.Units {
+				undone.undo(new(key.part(&room, u.Unit, false)), Applied{At: applied.At, Cost: u.Cost, Unmarked: u.Unmarked}, now)
+			}
 		}
 	}
 }

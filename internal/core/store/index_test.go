@@ -13,7 +13,7 @@ func TestIndexAgreesWithAMap(t *testing.T) {
 		r, want := rand.New(rand.NewPCG(1, uint64(hashes))), make(map[int]*entry)
 		for step := range 20_000 {
 			n := r.IntN(300)
-			key := &Key{name{"p", strconv.Itoa(n)}, uint32(n) * 2654435761 % hashes}
+			key := &Key{name: name{"p", strconv.Itoa(n)}, hash: uint32(n) * 2654435761 % hashes}
 			if got := x.find(key); got != want[n] {
 				t.Fatalf("%d hashes, step %d: found %p for %d, want %p", hashes, step, got, n, want[n])
 			}

@@ -15,6 +15,9 @@ const (
 	idKind         kind = 6
 	assignmentKind kind = 7
 	grantKind      kind = 8
+	ticketKind     kind = 16
+	settledKind    kind = 17
+	penaltyKind    kind = 18
 )
 
 // rules is all that the store knows of a kind of record other than usage.
@@ -24,6 +27,8 @@ type rules struct {
 	// share is the fraction of the budget that the kind may take. Past it, a new
 	// record is refused. Ids are the exception: see ids.go.
 	share int64
+	// sheds says that the records with the earliest set make room instead.
+	sheds bool
 	// tombstone, if set, reports whether a record is only kept to win merges.
 	// Such records are dropped early when their share is nearly full.
 	tombstone func(r record, wall int64) bool
@@ -36,6 +41,9 @@ var kinds = map[kind]*rules{
 	idKind:         {merge: mergeIDs, share: 16},
 	assignmentKind: {merge: laterSet, share: 2, tombstone: isRemoval},
 	grantKind:      {merge: mergeGrants, share: 16},
+	ticketKind:     {merge: laterSet, share: 16, sheds: true},
+	settledKind:    {merge: mergeIDs, share: 64, sheds: true},
+	penaltyKind:    {merge: mergePenalties, share: 16, sheds: true},
 }
 
 // unknown carries the records of a newer release. Nothing here makes one, so its

@@ -14,7 +14,9 @@ import (
 // state stands, and so does its absence. Otherwise both have counted apart, and
 // their usage adds up.
 func (t *Table) Merge(staged *Table, mine, theirs version.Vector, stamp version.Stamp, now algo.Time) {
-	t.undoRepeats(staged, mine, theirs, now)
+	t.undoRepeats(idKind, staged, mine, theirs, now)
+	t.undoRepeats(settledKind, staged, mine, theirs, now)
+	tickets := t.openTickets(staged)
 	t.index.each(func(e *entry) {
 		// A key that they lack may be one that they have reset. That is only so if
 		// they have seen some of it.
@@ -30,6 +32,7 @@ func (t *Table) Merge(staged *Table, mine, theirs version.Vector, stamp version.
 		t.mergeKey(key, &a, &b, stamp, now)
 	})
 	t.mergeRecords(staged, mine, theirs, stamp)
+	t.freeClosed(tickets, stamp, now)
 	staged.forget()
 }
 

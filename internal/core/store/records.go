@@ -90,6 +90,9 @@ func (t *Table) putRecord(id recordID, r record) {
 	if t.dropRecord(id); r.expires == 0 {
 		return
 	}
+	if id.kind.rules().sheds {
+		t.shed(id.kind, id.bytes(r))
+	}
 	for int(id.kind) >= len(t.records) {
 		t.records = append(t.records, nil)
 	}
@@ -134,12 +137,12 @@ func (t *Table) accountRecord(k kind, bytes int) {
 	}
 }
 
-// sweepRecords keeps ids past their time until the cluster is whole, since a
+// sweepRecords keeps ids and settled tickets past their time until the cluster is whole, since a
 // replica that comes back may have applied them too.
 func (t *Table) sweepRecords(wall int64, whole bool) {
 	for id, r := range t.allRecords() {
 		tombstone := id.kind.rules().tombstone
-		if r.expires <= wall && (whole || id.kind != idKind) || tombstone != nil && tombstone(r, wall) && !t.store.fits(id.kind, recordBytes+maxTextBytes) {
+		if r.expires <= wall && (whole || id.kind != idKind && id.kind != settledKind) || tombstone != nil && tombstone(r, wall) && !t.store.fits(id.kind, recordBytes+maxTextBytes) {
 			t.discardRecord(id)
 		}
 	}

@@ -59,6 +59,9 @@ type Outcome struct {
 // Apply runs a call on a key's usage, and fills in the zero Decision d. If that
 // says Changed, the call was a write with the given stamp.
 func (t *Table) Apply(d *algo.Decision, key *Key, call *algo.Call, now algo.Time, each []algo.Standing, stamp version.Stamp) (out Outcome) {
+	if !call.Limits.Plain() && !key.isPart {
+		return t.applyParts(d, key, call, now, each, stamp)
+	}
 	// A reader may have usage that this table has not: the key was evicted here,
 	// or an earlier reset is still on its way. So a reset always goes to them.
 	reset := call.Op == algo.Reset
@@ -128,11 +131,11 @@ func (t *Table) grew(e *entry, bytes int, w algo.Weight) {
 }
 
 // Inspect visits the usage of the keys that match, under the limits last
-// applied to them. It looks at every key.
+// applied to them. It looks at every key, and visits each of its parts.
 func (t *Table) Inspect(match func(key string) bool, visit func(policy, key string, u *algo.Usage)) {
 	t.index.each(func(e *entry) {
 		if n := e.name(); match(n.key) {
-			visit(n.policy, n.key, &e.usage)
+			visit(n.wholePolicy(), n.key, &e.usage)
 		}
 	})
 }

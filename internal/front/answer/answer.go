@@ -3,8 +3,6 @@
 package answer
 
 import (
-	"fmt"
-	"math"
 	"net/http"
 	"time"
 
@@ -23,34 +21,6 @@ func Status(res *api.Result) int {
 	return http.StatusTooManyRequests
 }
 
-// Message says why res was or would have been denied, and when to retry. It is
-// empty otherwise. It states the limit's period if res has its Limits, and
-// never names the key, so it is fit to show to a visitor.
-func Message(res *api.Result) string {
-	switch res.Reason {
-	case api.OverLimit:
-		return "Rate limit exceeded: " + describe(res) + "." + retry(res)
-	case api.CostExceedsLimit:
-		return "This request costs more than the limit can ever allow: " + describe(res) + ". Retrying will not help."
-	case api.Blocked:
-		return "Blocked by an operator." + retry(res)
-	case api.Unavailable:
-		return "The rate limiter is unavailable. Retry shortly."
-	}
-	return ""
-}
-
-func describe(res *api.Result) string {
-	text := fmt.Sprintf("at most %d", res.Limit)
-	if limit := bindingLimit(res); limit != nil {
-		text = limit.Definition.String()
-	}
-	if res.Name == "" || res.Name == "default" {
-		return text
-	}
-	return text + " (" + res.Name + ")"
-}
-
 // bindingLimit returns the limit that res speaks for, or nil if res lacks its Limits.
 func bindingLimit(res *api.Result) *api.LimitResult {
 	for i := range res.Limits {
@@ -59,15 +29,6 @@ func bindingLimit(res *api.Result) *api.LimitResult {
 		}
 	}
 	return nil
-}
-
-func retry(res *api.Result) string {
-	if res.RetryAfter <= 0 {
-		return ""
-	}
-	// The cap keeps the rounded wait within a Duration.
-	wait := min(RoundUp(res.RetryAfter, time.Second), int64(math.MaxInt64/time.Second))
-	return " Retry in " + (time.Duration(wait) * time.Second).String() + "."
 }
 
 // RoundUp returns d in whole units, rounded up, so that a caller who waits

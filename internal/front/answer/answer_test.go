@@ -56,11 +56,11 @@ func TestStatusAndMessage(t *testing.T) {
 	}{
 		{api.Result{Allowed: true}, 200, ""},
 		{api.Result{Reason: api.OverLimit, Name: "rate", Limit: 50, RetryAfter: time.Millisecond, Limits: limits}, 429,
-			"Rate limit exceeded: 5 per 1s, burst 50 (rate). Retry in 1s."},
+			"Rate limit of 5 per second reached; try again in 1 second."},
 		{api.Result{Reason: api.CostExceedsLimit, Name: "default", Limit: 3}, 429,
-			"This request costs more than the limit can ever allow: at most 3. Retrying will not help."},
-		{api.Result{Reason: api.Blocked, RetryAfter: 90 * time.Second}, 429, "Blocked by an operator. Retry in 1m30s."},
-		{api.Result{Reason: api.Unavailable}, 503, "The rate limiter is unavailable. Retry shortly."},
+			"This request needs more than the limit of 3 allows; trying again will not help."},
+		{api.Result{Reason: api.Blocked, RetryAfter: 90 * time.Second}, 429, "Access is blocked; try again in 90 seconds."},
+		{api.Result{Reason: api.Unavailable}, 503, "The rate limiter is unavailable; try again shortly."},
 	} {
 		if status, message := answer.Status(&test.res), answer.Message(&test.res); status != test.status || message != test.message {
 			t.Errorf("got %d %q, want %d %q", status, message, test.status, test.message)

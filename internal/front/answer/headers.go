@@ -4,7 +4,9 @@ import (
 	"fmt"
 	"net/http"
 	"strconv"
+	"strings"
 	"time"
+	"unicode"
 
 	"github.com/weir/weir/api"
 )
@@ -47,6 +49,33 @@ func Headers(h http.Header, res *api.Result, ietf bool) {
 		h["Ratelimit"] = []string{standingField(res)}
 		h["Ratelimit-Policy"] = []string{policyField(res)}
 	}
+}
+
+// NamedHeaders sets X-RateLimit-Limit-NAME, -Remaining-NAME and -Reset-NAME for
+// each of the results' Limits, in the form that model APIs use: the reset is a
+// wait, such as 1.5s. Of limits with one name, that with the least remaining is given.
+func NamedHeaders(h http.Header, results []api.Result) {
+	least := make(map[string]int64)
+	for i := range results {
+		for _, l := range results[i].Limits {
+			name := strings.Map(headerRune, l.Definition.Name)
+			if before, ok := least[name]; ok && before <= l.Remaining || results[i].WouldDeny {
+				continue
+			}
+			least[name] = l.Remaining
+			h.Set("X-Ratelimit-Limit-"+name, strconv.FormatInt(l.Limit, 10))
+			h.Set("X-Ratelimit-Remaining-"+name, strconv.FormatInt(l.Remaining, 10))
+			h.Set("X-Ratelimit-Reset-"+name, (l.ResetAfter + time.Millisecond - 1).Truncate(time.Millisecond).String())
+		}
+	}
+}
+
+// headerRune returns r as a header's name can have it.
+func headerRune(r rune) rune {
+	if r > unicode.MaxASCII || !unicode.IsLetter(r) && !unicode.IsDigit(r) && r != '_' {
+		return '-'
+	}
+	return unicode.ToLower(r)
 }
 
 // resetUnix returns the first whole second at which usage is back at zero.

@@ -15,34 +15,36 @@ import (
 )
 
 // Decide makes the checks as one atomic batch, and returns the result that
-// binds. With no checks that is a bare "allowed", which yields no headers.
+// binds, with the batch's ticket. With no checks that is a bare "allowed", which
+// yields no headers. With several it returns all their results too.
 //
 // A request that cannot be checked never passes: a limiter that has shut down
 // or does not answer denies as unavailable. An error means that something is
 // misconfigured.
-func Decide(ctx context.Context, limiter api.Limiter, checks []api.Request) (api.Result, error) {
-	res, err := decide(ctx, limiter, checks)
+func Decide(ctx context.Context, limiter api.Limiter, checks []api.Request) (api.Result, []api.Result, error) {
+	res, all, err := decide(ctx, limiter, checks)
 	if errors.Is(err, api.ErrClosed) || errors.Is(err, api.ErrUnavailable) || err != nil && ctx.Err() != nil {
-		return api.Result{Reason: api.Unavailable}, nil
+		return api.Result{Reason: api.Unavailable}, nil, nil
 	}
-	return res, err
+	return res, all, err
 }
 
-func decide(ctx context.Context, limiter api.Limiter, checks []api.Request) (api.Result, error) {
+func decide(ctx context.Context, limiter api.Limiter, checks []api.Request) (res api.Result, all []api.Result, err error) {
 	for i := range checks {
 		checks[i].Detail = true // so that a denial can state its limit
 	}
 	switch len(checks) {
 	case 0:
-		return api.Result{Allowed: true}, nil
+		return api.Result{Allowed: true}, nil, nil
 	case 1:
-		return limiter.Check(ctx, checks[0])
+		res, err = limiter.Check(ctx, checks[0])
+		return res, nil, err
 	}
-	results, err := limiter.Batch(ctx, checks, true)
-	if err != nil {
-		return api.Result{}, err
+	if all, err = limiter.Batch(ctx, checks, true); err == nil {
+		res = *answer.Binding(all)
+		res.Ticket = all[0].Ticket
 	}
-	return *answer.Binding(results), nil
+	return res, all, err
 }
 
 // denial is a problem in the form of RFC 9457. It is shown to visitors, so it

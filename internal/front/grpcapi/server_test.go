@@ -116,7 +116,7 @@ func TestOperations(t *testing.T) {
 	refund.AtUnixNs = must(f.Check(t.Context(), five(2))).AtUnixNs
 	must(f.Check(t.Context(), five(3)))
 	denied := must(f.Check(t.Context(), five()))
-	if denied.Reason != weirv1.Reason_REASON_OVER_LIMIT || denied.RetryAfterNs <= 0 || !strings.Contains(denied.Message, "Retry in") {
+	if denied.Reason != weirv1.Reason_REASON_OVER_LIMIT || denied.RetryAfterNs <= 0 || !strings.Contains(denied.Message, "try again in") {
 		t.Errorf("denial: %v", denied)
 	}
 	if res := must(f.Refund(t.Context(), refund)); res.Remaining < 2 {

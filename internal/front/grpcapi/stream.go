@@ -6,6 +6,7 @@ import (
 
 	"github.com/weir/weir/algo"
 	"github.com/weir/weir/api"
+	"github.com/weir/weir/internal/core/node"
 	"github.com/weir/weir/internal/front/connlimit"
 	"github.com/weir/weir/internal/rpc/stream"
 	"github.com/weir/weir/internal/rpc/wire"
@@ -20,10 +21,12 @@ type session struct {
 	frames wire.Frames
 	token  string
 	outbox wire.Outbox
+	waits  waits
 
 	// These belong to the goroutine that reads.
 	calls   wire.CallReader
-	refusal error // why the token no longer opens the API
+	handled uint64 // calls so far
+	refusal error  // why the token no longer opens the API
 	running connlimit.Running
 }
 
@@ -59,15 +62,19 @@ func (s *session) Send(ids []uint64, replies []reply) error {
 }
 
 // handle is a stream.Handler. It keeps nothing of c, which the next call
-// overwrites. Operations get no context: each has a deadline of its own, and waits
-// faster without a second.
+// overwrites. Only a check that may wait gets a context: each operation has a
+// deadline of its own, and waits faster without a second.
 func (s *session) handle(c *wire.Call) (now reply, later func() reply) {
 	defer s.rescue(func() { now, later = reply{Err: errPanic}, nil })
+	s.handled++
 	refusal := s.refusal
 	if refusal == nil && c.Op.Traits().Admin {
 		refusal = s.guard.Admin(s.token)
 	}
 	switch {
+	case c.Operation == wire.Cancel: // under a token that has been withdrawn too
+		s.waits.cancel(c.Cancels)
+		return reply{}, nil
 	case refusal != nil || c.Err != nil:
 		return reply{Err: cmp.Or(refusal, c.Err)}, nil
 	case c.Operation == wire.Ping:
@@ -86,12 +93,28 @@ func (s *session) handle(c *wire.Call) (now reply, later func() reply) {
 	if pending == nil {
 		return reply{Count: 1, Result: res, Err: err}, nil
 	}
-	return reply{}, func() (r reply) {
-		defer s.rescue(func() { r = reply{Err: errPanic} })
-		res, err := pending.Wait(context.Background())
-		return reply{Count: 1, Result: res, Err: err}
+	if !c.Waits() {
+		return reply{}, func() reply { return s.await(context.Background(), pending) }
+	}
+	call := s.handled - 1
+	ctx := s.waits.add(call)
+	return reply{}, func() reply {
+		defer s.waits.cancel(call)
+		return s.await(ctx, pending)
 	}
 }
+
+func (s *session) await(ctx context.Context, pending *node.Pending) (r reply) {
+	defer s.rescue(func() { r = reply{Err: errPanic} })
+	res, err := pending.Wait(ctx)
+	return reply{Count: 1, Result: res, Err: err}
+}
+
+// Lingers implements stream.Lingerer.
+func (s *session) Lingers(c *wire.Call) bool { return c.Waits() }
+
+// Abandon implements stream.Lingerer.
+func (s *session) Abandon() { s.waits.cancelAll() }
 
 func (s *session) batch(reqs []api.Request, atomic bool) (reply, func() reply) {
 	return s.spawn(len(reqs), func() reply { return wire.NewReply(s.node.Batch(context.Background(), reqs, atomic)) })

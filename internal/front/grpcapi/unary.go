@@ -42,6 +42,14 @@ func (l *limiter) Grant(ctx context.Context, m *weirv1.Request) (*weirv1.Result,
 	return l.do(ctx, algo.Grant, m)
 }
 
+func (l *limiter) Renew(ctx context.Context, m *weirv1.Request) (*weirv1.Result, error) {
+	return l.do(ctx, algo.Renew, m)
+}
+
+func (l *limiter) Settle(ctx context.Context, m *weirv1.Request) (*weirv1.Result, error) {
+	return l.do(ctx, algo.Settle, m)
+}
+
 func (l *limiter) do(ctx context.Context, op algo.Op, m *weirv1.Request) (*weirv1.Result, error) {
 	if op.Traits().Admin {
 		if err := l.guard.Admin(token(ctx)); err != nil {
@@ -91,6 +99,7 @@ func (l *limiter) Batch(ctx context.Context, m *weirv1.BatchRequest) (*weirv1.Ba
 		return nil, wire.StatusError(err)
 	}
 	response := &weirv1.BatchResponse{Allowed: true, Results: make([]*weirv1.Result, len(results))}
+	response.Ticket, results[0].Ticket = results[0].Ticket, ""
 	for i := range results {
 		response.Results[i] = wire.Result(&results[i])
 		response.Allowed = response.Allowed && results[i].Allowed

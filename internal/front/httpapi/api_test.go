@@ -135,7 +135,7 @@ func TestCheck(t *testing.T) {
 	f.expect("check", with(`"cost":2`), 200, 0)
 
 	r = f.expect("check", alice, 429, 0)
-	if r.Allowed || r.Reason != "over_limit" || !strings.Contains(r.Message, "3 per 1h") || r.header.Get("Retry-After") != fmt.Sprint((r.RetryAfterMS+999)/1000) {
+	if r.Allowed || r.Reason != "over_limit" || !strings.Contains(r.Message, "3 per hour") || r.header.Get("Retry-After") != fmt.Sprint((r.RetryAfterMS+999)/1000) {
 		t.Errorf("denied: %v %s", r.header, r.text)
 	}
 	r = f.expect("check", with(`"cost":4`), 429, 0)

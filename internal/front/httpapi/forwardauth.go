@@ -59,7 +59,7 @@ func (s *Server) forwardAuth(describe describer, deny denier) handler {
 		}
 		var match route.Match
 		routes.Match(&req, &match)
-		res, err := gate.Decide(r.Context(), s.node, match.Checks)
+		res, _, err := gate.Decide(r.Context(), s.node, match.Checks)
 		if err != nil {
 			return err
 		}

@@ -95,7 +95,7 @@ func TestABlockedUserLeavesTheSharedQuotaAlone(t *testing.T) {
 		if (w.Code == http.StatusOK) != (i < 3) || w.Header().Get("X-RateLimit-Limit") != "3" {
 			t.Fatalf("request %d: %+v", i, w)
 		}
-		if i >= 3 && (w.Code != http.StatusTooManyRequests || w.Header().Get("Retry-After") == "" || !strings.Contains(w.Body.String(), "3 per 1h")) {
+		if i >= 3 && (w.Code != http.StatusTooManyRequests || w.Header().Get("Retry-After") == "" || !strings.Contains(w.Body.String(), "3 per hour")) {
 			t.Fatalf("denial %d: %+v", i, w)
 		}
 	}
@@ -103,7 +103,7 @@ func TestABlockedUserLeavesTheSharedQuotaAlone(t *testing.T) {
 		t.Errorf("left: %d for the site, %d under the digest, %d under the credential", site, digest, raw)
 	}
 	w := ask(s, "/v1/auth/nginx", "10.0.0.1", "Authorization", "Bearer secret")
-	if h := w.Header(); w.Code != http.StatusForbidden || h.Get("X-Weir-Status") != "429" || h.Get("Retry-After") == "" || !strings.Contains(h.Get("X-Weir-Message"), "3 per 1h") {
+	if h := w.Header(); w.Code != http.StatusForbidden || h.Get("X-Weir-Status") != "429" || h.Get("Retry-After") == "" || !strings.Contains(h.Get("X-Weir-Message"), "3 per hour") {
 		t.Errorf("for nginx: %+v", w)
 	}
 }

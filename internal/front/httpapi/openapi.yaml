@@ -85,6 +85,44 @@ paths:
         "413": {$ref: "#/components/responses/TooLarge"}
         "503": {$ref: "#/components/responses/Unavailable"}
         "504": {$ref: "#/components/responses/UnknownOutcome"}
+  /v1/renew:
+    post:
+      operationId: renew
+      summary: Start a ticket's leases afresh. A 409 once one has run out.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/Renewal"}
+      responses:
+        "200": {$ref: "#/components/responses/Result"}
+        "400": {$ref: "#/components/responses/Invalid"}
+        "401": {$ref: "#/components/responses/Unauthenticated"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/UnknownPolicy"}
+        "408": {$ref: "#/components/responses/TooSlow"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+  /v1/settle:
+    post:
+      operationId: settle
+      summary: Free a ticket's slots, and correct its costs. Settling again changes nothing.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/Settlement"}
+      responses:
+        "200": {$ref: "#/components/responses/Result"}
+        "400": {$ref: "#/components/responses/Invalid"}
+        "401": {$ref: "#/components/responses/Unauthenticated"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/UnknownPolicy"}
+        "408": {$ref: "#/components/responses/TooSlow"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "503": {$ref: "#/components/responses/Unavailable"}
   /v1/reset:
     post:
       operationId: reset
@@ -648,6 +686,29 @@ components:
         name: {type: string, description: "The one limit that a reset forgets, or that a grant raises."}
         id: {$ref: "#/components/schemas/ID"}
         amount: {$ref: "#/components/schemas/Amount", description: "Grant only: what it adds."}
+        costs: {$ref: "#/components/schemas/Costs"}
+        reserve: {type: boolean, description: "Check only: asks for a ticket, with which to correct the costs later."}
+        wait: {type: string, description: "Check only, and not in a batch: how long it may wait for its turn, such as 30s. At most 5m."}
+        ticket: {$ref: "#/components/schemas/Ticket", description: "Renew and settle only, in place of the policy and the key."}
+    Costs:
+      type: object
+      description: The cost in each unit. One that is left out costs 0, but denies while its limit has nothing left.
+      additionalProperties: {$ref: "#/components/schemas/Amount"}
+    Ticket: {type: string, description: Given to an allowed check or batch that reserved or took a slot. It contains the keys.}
+    Renewal:
+      type: object
+      additionalProperties: false
+      required: [ticket]
+      properties:
+        ticket: {$ref: "#/components/schemas/Ticket"}
+    Settlement:
+      type: object
+      additionalProperties: false
+      required: [ticket]
+      properties:
+        ticket: {$ref: "#/components/schemas/Ticket"}
+        cost: {$ref: "#/components/schemas/Amount", description: "What it really cost, under the limits that have no unit."}
+        costs: {$ref: "#/components/schemas/Costs", description: What it really cost in each unit. One that is left out stays as it was charged.}
     ID: {type: string, minLength: 1, maxLength: 128, description: "Makes a check, charge, refund or grant safe to send again: for 10 minutes it is applied once."}
     Assignment:
       type: object
@@ -672,13 +733,15 @@ components:
       required: [limit]
       properties:
         name: {type: string, description: Needed where there are several limits.}
-        algorithm: {type: string, enum: [token_bucket, fixed_window, sliding_log, sliding_window]}
+        algorithm: {type: string, enum: [token_bucket, fixed_window, sliding_log, sliding_window, concurrency]}
         limit: {$ref: "#/components/schemas/Amount"}
         burst: {$ref: "#/components/schemas/Amount"}
         per: {type: string, description: "From 1ms to 10 years: 250ms, 10s, 1h30m, 30d."}
         calendar: {type: string, enum: [day, week, month, year]}
         timezone: {type: string, description: An IANA name. The default is UTC.}
         starts_on: {type: integer, minimum: 1, maximum: 31}
+        unit: {type: string, description: The one of a request's costs that it counts.}
+        lease: {type: string, description: "Concurrency only: how long a slot is held unless it is renewed."}
     Batch:
       type: object
       additionalProperties: false
@@ -691,6 +754,7 @@ components:
           items: {$ref: "#/components/schemas/Request"}
         atomic: {type: boolean, default: false, description: "If one check is denied, charge none."}
         id: {$ref: "#/components/schemas/ID", description: The id of each check that has none of its own.}
+        reserve: {type: boolean, description: "Asks for a ticket, as it does in any of the checks."}
     Result:
       type: object
       description: The figures are those of the limit that binds. Waits are rounded up.
@@ -705,7 +769,8 @@ components:
         degraded: {type: boolean, description: The key's usage was out of reach or may be incomplete.}
         would_deny: {type: boolean, description: A shadow policy allowed what it would have denied.}
         repeated: {type: boolean, description: "An earlier try with this id was applied, and this one changed nothing."}
-        reason: {type: string, enum: [over_limit, cost_exceeds_limit, blocked, unavailable]}
+        reason: {type: string, enum: [over_limit, cost_exceeds_limit, blocked, unavailable, penalty]}
+        ticket: {$ref: "#/components/schemas/Ticket"}
         message: {type: string, description: "The reason, for people."}
         at: {type: string, description: "The time of the decision, in RFC 3339 to the nanosecond. Keep it as a string for a refund."}
         limits:
@@ -727,6 +792,7 @@ components:
       required: [allowed, results]
       properties:
         allowed: {type: boolean, description: Every check was allowed.}
+        ticket: {$ref: "#/components/schemas/Ticket"}
         results:
           type: array
           items: {$ref: "#/components/schemas/Result"}
@@ -785,7 +851,7 @@ components:
         key: {type: string}
         count: {type: integer, description: "Exact at low rates, and otherwise an estimate."}
         limit: {type: string, description: The limit that bound in the last denial.}
-        reason: {type: string, enum: [over_limit, cost_exceeds_limit, blocked, unavailable]}
+        reason: {type: string, enum: [over_limit, cost_exceeds_limit, blocked, unavailable, penalty]}
         shadow: {type: boolean}
         last: {type: string, format: date-time}
     Top:

@@ -3,6 +3,7 @@ package httpapi
 import (
 	"net/http"
 	"slices"
+	"time"
 
 	"github.com/weir/weir/algo"
 	"github.com/weir/weir/api"
@@ -48,6 +49,10 @@ func (s *Server) operation(op algo.Op) handler {
 			if req.ID, err = headerID(r); err != nil {
 				return err
 			}
+		}
+		if req.Wait > 0 {
+			// This fails only on a connection that is closed already.
+			_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(req.Wait + writeTimeout))
 		}
 		res, err := s.node.Do(r.Context(), op, &req)
 		if err != nil {

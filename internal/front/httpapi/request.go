@@ -14,22 +14,27 @@ import (
 // checks only what an api.Request can no longer tell, such as an empty list
 // from none.
 type requestBody struct {
-	Policy   string     `json:"policy"`
-	Key      string     `json:"key"`
-	Cost     *int64     `json:"cost"`
-	Tier     string     `json:"tier"`
-	Limits   limitList  `json:"limits"`
-	StartsOn int        `json:"starts_on"`
-	At       *time.Time `json:"at"`
-	Name     string     `json:"name"`
-	ID       *string    `json:"id"`
-	Amount   int64      `json:"amount"`
+	Policy   string           `json:"policy"`
+	Key      string           `json:"key"`
+	Cost     *int64           `json:"cost"`
+	Tier     string           `json:"tier"`
+	Limits   limitList        `json:"limits"`
+	StartsOn int              `json:"starts_on"`
+	At       *time.Time       `json:"at"`
+	Name     string           `json:"name"`
+	ID       *string          `json:"id"`
+	Amount   int64            `json:"amount"`
+	Costs    map[string]int64 `json:"costs"`
+	Reserve  bool             `json:"reserve"`
+	Ticket   string           `json:"ticket"`
+	Wait     string           `json:"wait"`
 }
 
 type batchRequest struct {
-	Checks checkList `json:"checks"`
-	Atomic bool      `json:"atomic"`
-	ID     *string   `json:"id"`
+	Checks  checkList `json:"checks"`
+	Atomic  bool      `json:"atomic"`
+	ID      *string   `json:"id"`
+	Reserve bool      `json:"reserve"`
 }
 
 func parseRequest(data []byte, op algo.Op) (api.Request, error) {
@@ -53,11 +58,16 @@ func parseBatch(data []byte) (reqs []api.Request, atomic bool, err error) {
 	}
 	id, err := idOf(in.ID)
 	request.ShareID(reqs, id)
+	request.ShareReserve(reqs, in.Reserve)
 	return reqs, in.Atomic, err
 }
 
 func (in *requestBody) convert(op algo.Op) (req api.Request, err error) {
 	req = api.Request{Policy: in.Policy, Key: in.Key, Tier: in.Tier, StartsOn: in.StartsOn, Name: in.Name, Amount: in.Amount, Detail: true}
+	req.Costs, req.Reserve, req.Ticket = in.Costs, in.Reserve, in.Ticket
+	if req.Wait, err = request.ParseWait(in.Wait); err != nil {
+		return req, err
+	}
 	if req.ID, err = idOf(in.ID); err != nil {
 		return req, err
 	}

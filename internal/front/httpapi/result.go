@@ -15,7 +15,8 @@ import (
 
 func appendBatch(b []byte, allowed bool, results []api.Result) []byte {
 	b = strconv.AppendBool(append(b, `{"allowed":`...), allowed)
-	b = append(b, `,"results":[`...)
+	b = append(appendTicket(b, results[0].Ticket), `,"results":[`...)
+	results[0].Ticket = ""
 	for i := range results {
 		b = appendResult(appendComma(b, i), &results[i])
 	}
@@ -32,6 +33,7 @@ func appendResult(b []byte, res *api.Result) []byte {
 	if res.Repeated {
 		b = append(b, `,"repeated":true`...)
 	}
+	b = appendTicket(b, res.Ticket)
 	if res.Reason != 0 {
 		b = appendString(append(b, `,"reason":`...), res.Reason.String())
 		b = appendString(append(b, `,"message":`...), answer.Message(res))
@@ -43,6 +45,13 @@ func appendResult(b []byte, res *api.Result) []byte {
 		b = appendLimit(appendComma(b, i), &res.Limits[i])
 	}
 	return append(b, "]}"...)
+}
+
+func appendTicket(b []byte, ticket string) []byte {
+	if ticket == "" {
+		return b
+	}
+	return appendString(append(b, `,"ticket":`...), ticket)
 }
 
 func appendLimit(b []byte, l *api.LimitResult) []byte {

@@ -27,7 +27,7 @@ func TestOperations(t *testing.T) {
 		c.ask("weir.check five alice cost 3", "[1 5 1 0 3600000 4]")
 		c.ask("WEIR.CHECK five alice COST 0", "[1 5 1 0 3600000 4]")
 		c.ask("WEIR.PEEK five alice", "[1 5 1 0 3600000 4]")
-		c.ask("WEIR.CHECK five alice COST 2", "[0 5 1 3600000 3600000 4 reason over_limit message Rate limit ...]")
+		c.ask("WEIR.CHECK five alice COST 2", "[0 5 1 3600000 3600000 4 reason over_limit message Limit of 5 ...]")
 		c.ask("WEIR.REFUND five alice COST 2", "[1 5 3 0 3600000 2]")
 		c.ask("WEIR.CHARGE five alice COST 3", "[1 5 0 0 3600000 5]")
 		c.ask("WEIR.RESET five alice", "[1 5 5 0 0 0]")

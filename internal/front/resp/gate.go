@@ -56,7 +56,7 @@ func (s *session) gate(args []string) (func() []byte, error) {
 	}
 	request.ShareID(checks, v.id)
 	return s.spawn(len(checks), func() ([]byte, error) {
-		res, err := gate.Decide(context.Background(), s.node, checks)
+		res, _, err := gate.Decide(context.Background(), s.node, checks)
 		if err != nil {
 			return nil, err
 		}

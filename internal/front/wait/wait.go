@@ -1,4 +1,5 @@
-// Package wait queues callers until a limiter allows them.
+// Package wait turns a check that waits at its key's holder into Go's Wait, which
+// lasts as long as its context.
 package wait
 
 import (
@@ -10,7 +11,7 @@ import (
 	"github.com/weir/weir/api"
 )
 
-// The pauses between checks whose answers name no time to retry.
+// The pauses between checks while the limiter is out of reach.
 const (
 	minBackoff = 25 * time.Millisecond
 	maxBackoff = time.Second
@@ -19,74 +20,36 @@ const (
 var (
 	errNever = fmt.Errorf("%w: the cost exceeds the limit, so no wait can help; lower the cost or raise the limit", api.ErrInvalid)
 	errLate  = fmt.Errorf("the limit would not allow the request in time: %w", context.DeadlineExceeded)
-	errFull  = fmt.Errorf("%w: too many callers are waiting already; try again later", api.ErrUnavailable)
 )
 
-// Wait returns nil once l has allowed and charged req. Callers that must wait
-// for one key are served in order, and only the first of them asks l.
+// Wait returns nil once l has allowed and charged req. That takes one check, unless
+// the wait is longer than api.MaxWait, the queue is full or l is out of reach.
 //
 // It fails at once with api.ErrInvalid if the cost can never pass, with
-// context.DeadlineExceeded if ctx would end first, and with api.ErrUnavailable
-// if the queue is full.
-func (q *Queue) Wait(ctx context.Context, l api.Limiter, req api.Request) error {
-	id := lineID{req.Policy, req.Key}
-	// A newcomer must not take what those in line are waiting for. It peeks, to
-	// learn whether there is any use in joining them.
-	first, behind := req, q.hasLine(id)
-	first.Peek = req.Peek || behind
-	allowed, pause, err := try(ctx, l, first, minBackoff)
-	if err != nil || allowed && !behind {
-		return err
-	}
-	w := &waiter{signal: make(chan error, 1)}
-	w.deadline, _ = ctx.Deadline()
-	ready := time.Now().Add(pause)
-	if err := q.join(id, w, ready); err != nil {
-		return err
-	}
-	defer q.leave(id, w)
-	if err := w.await(ctx, nil); err != nil {
-		return err
-	}
-	if behind {
-		ready = time.Time{} // those ahead have spent since the peek
-	}
-	return q.poll(ctx, l, req, w, ready)
-}
-
-// poll is the turn of the first in line: it checks at ready, and again each
-// time that the answer names, until it is allowed.
-func (q *Queue) poll(ctx context.Context, l api.Limiter, req api.Request, w *waiter, ready time.Time) error {
-	for backoff := minBackoff; ; backoff = min(2*backoff, maxBackoff) {
-		if pause := time.Until(ready); pause > 0 {
-			q.postpone(w.line, ready)
-			if err := w.await(ctx, time.After(pause)); err != nil {
-				return err
-			}
+// context.DeadlineExceeded if ctx would end first, and with api.ErrClosed once
+// closed is.
+func Wait(ctx context.Context, l api.Limiter, closed <-chan struct{}, req api.Request) error {
+	deadline, timed := ctx.Deadline()
+	for backoff := minBackoff; ctx.Err() == nil; backoff = min(2*backoff, maxBackoff) {
+		if req.Wait = api.MaxWait; timed {
+			req.Wait = min(max(time.Until(deadline), 0), api.MaxWait)
 		}
-		allowed, pause, err := try(ctx, l, req, backoff)
-		if err != nil || allowed {
+		res, err := l.Check(ctx, req)
+		switch {
+		case errors.Is(err, api.ErrUnavailable):
+		case err != nil || res.Allowed:
 			return err
+		case res.Reason == api.CostExceedsLimit:
+			return errNever
+		case timed && res.RetryAfter > time.Until(deadline):
+			return errLate
 		}
-		ready = time.Now().Add(pause)
+		select {
+		case <-time.After(max(res.RetryAfter-api.MaxWait/2, backoff)):
+		case <-ctx.Done():
+		case <-closed:
+			return api.ErrClosed
+		}
 	}
-}
-
-// try makes one check, and says how long to pause if it was denied.
-func try(ctx context.Context, l api.Limiter, req api.Request, backoff time.Duration) (allowed bool, pause time.Duration, err error) {
-	if err := ctx.Err(); err != nil {
-		return false, 0, err
-	}
-	res, err := l.Check(ctx, req)
-	switch {
-	case errors.Is(err, api.ErrUnavailable):
-		return false, backoff, nil
-	case err != nil || res.Allowed:
-		return err == nil, 0, err
-	case res.Reason == api.CostExceedsLimit:
-		return false, 0, errNever
-	case res.RetryAfter > 0:
-		return false, res.RetryAfter, nil
-	}
-	return false, backoff, nil
+	return ctx.Err()
 }

@@ -1,68 +1,31 @@
-package wait
+package wait_test
 
 import (
 	"context"
 	"errors"
-	"slices"
-	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/weir/weir/algo"
 	"github.com/weir/weir/api"
+	"github.com/weir/weir/internal/core/node"
+	"github.com/weir/weir/internal/front/wait"
+	"github.com/weir/weir/internal/test/nodetest"
 )
 
-// bucket is a limiter of one token bucket for every key: 1 a second, burst 3.
-// It is unavailable until upAt.
-type bucket struct {
-	api.Limiter
-	limits *algo.Limits
-	upAt   time.Time
-
-	mu            sync.Mutex
-	usage         map[string]*algo.Usage
-	checks, peeks int
+// A scene is a node whose key "a" has just been drained. It is unavailable until upAt.
+type scene struct {
+	*node.Node
+	start, upAt time.Time
+	checks      chan struct{}
 }
 
-func newBucket(t *testing.T) *bucket {
-	limits, err := algo.NewLimits([]algo.Limit{{Limit: 1, Per: time.Second, Burst: 3}}, false)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return &bucket{limits: limits, usage: map[string]*algo.Usage{"a": {}, "b": {}}}
-}
-
-func (b *bucket) Check(_ context.Context, req api.Request) (api.Result, error) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	call := algo.Call{Limits: b.limits, Cost: max(req.Cost, 1)}
-	if req.Peek {
-		call.Op = algo.Peek
-		b.peeks++
-	} else {
-		b.checks++
-	}
-	if b.usage[req.Key] == nil {
-		return api.Result{}, api.ErrInvalid
-	}
-	now := time.Now()
-	if now.Before(b.upAt) {
+func (s *scene) Check(ctx context.Context, req api.Request) (api.Result, error) {
+	if s.checks <- struct{}{}; time.Now().Before(s.upAt) {
 		return api.Result{Reason: api.Unavailable, Degraded: true}, nil
 	}
-	d := b.usage[req.Key].Apply(&call, algo.Time{Mono: now.UnixNano(), Wall: now.UnixNano()}, nil)
-	res := api.Result{Allowed: d.Allowed, RetryAfter: d.RetryAfter}
-	if d.Never {
-		res.Reason = api.CostExceedsLimit
-	}
-	return res, nil
-}
-
-// A scene is a queue in front of a bucket whose key "a" has just been drained.
-type scene struct {
-	Queue
-	*bucket
-	start time.Time
+	return s.Node.Check(ctx, req)
 }
 
 type outcome struct {
@@ -72,14 +35,13 @@ type outcome struct {
 
 func play(t *testing.T, script func(t *testing.T, s *scene)) {
 	synctest.Test(t, func(t *testing.T) {
-		s := &scene{bucket: newBucket(t), start: time.Now()}
+		policies := nodetest.Policies(t, "policies: {p: {limits: [{limit: 1, per: 1s, burst: 3}]}}")
+		s := &scene{Node: nodetest.StartIn(t, node.Environment{Partitions: 2}, node.Config{Policies: policies}), checks: make(chan struct{}, 100)}
+		<-s.Ready()
+		s.start = time.Now()
 		expect(t, s.call(t.Context(), "a", 3), 0, nil)
-		s.checks = 0
+		<-s.checks
 		script(t, s)
-		synctest.Wait()
-		if len(s.lines) != 0 || s.waiting != 0 {
-			t.Errorf("%d lines and %d waiters are left behind", len(s.lines), s.waiting)
-		}
 	})
 }
 
@@ -87,11 +49,19 @@ func play(t *testing.T, script func(t *testing.T, s *scene)) {
 func (s *scene) call(ctx context.Context, key string, cost int64) <-chan outcome {
 	done := make(chan outcome, 1)
 	go func() {
-		err := s.Wait(ctx, s.bucket, api.Request{Policy: "p", Key: key, Cost: cost})
+		err := wait.Wait(ctx, s, s.WaitsEnded(), api.Request{Policy: "p", Key: key, Cost: cost})
 		done <- outcome{time.Since(s.start), err}
 	}()
 	synctest.Wait()
 	return done
+}
+
+func (s *scene) do(t *testing.T, op algo.Op, cost int64) api.Result {
+	res, err := s.Do(t.Context(), op, &api.Request{Policy: "p", Key: "a", Cost: cost})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return res
 }
 
 func expect(t *testing.T, done <-chan outcome, after time.Duration, err error) {
@@ -107,34 +77,34 @@ func within(t *testing.T, d time.Duration) context.Context {
 	return ctx
 }
 
-func TestCallersPassInOrderAndOnlyTheFirstPolls(t *testing.T) {
+func TestCallersPassInOrderAndNonePolls(t *testing.T) {
 	play(t, func(t *testing.T, s *scene) {
 		large, small := s.call(t.Context(), "a", 3), s.call(t.Context(), "a", 1)
 		time.Sleep(2 * time.Second) // there are tokens for a newcomer, who must not take them
+		if res := s.do(t, algo.Check, 1); res.Allowed || res.RetryAfter != 3*time.Second {
+			t.Errorf("a check that does not wait got %+v", res)
+		}
 		newcomer := s.call(t.Context(), "a", 1)
 		expect(t, s.call(t.Context(), "b", 1), 2*time.Second, nil)
 		expect(t, large, 3*time.Second, nil)
 		expect(t, small, 4*time.Second, nil)
 		expect(t, newcomer, 5*time.Second, nil)
-		if s.checks != 7 || s.peeks != 2 {
-			t.Errorf("%d checks and %d peeks, want two checks for each who waited, one for b, and a peek for each who joined", s.checks, s.peeks)
+		if len(s.checks) != 4 {
+			t.Errorf("four callers made %d checks", len(s.checks))
 		}
 	})
 }
 
 func TestHopelessWaitsFailAtOnce(t *testing.T) {
 	play(t, func(t *testing.T, s *scene) {
-		expect(t, s.call(t.Context(), "a", 4), 0, errNever)
+		expect(t, s.call(t.Context(), "a", 4), 0, api.ErrInvalid)
 		expect(t, s.call(t.Context(), "", 1), 0, api.ErrInvalid)
 		expect(t, s.call(within(t, 999*time.Millisecond), "a", 1), 0, context.DeadlineExceeded)
 
-		first := s.call(t.Context(), "a", 2)
-		expect(t, s.call(t.Context(), "a", 4), 0, errNever)
-		expect(t, s.call(within(t, 1500*time.Millisecond), "a", 1), 0, context.DeadlineExceeded)
-		second := s.call(t.Context(), "a", 3)
-		third := s.call(within(t, 4*time.Second), "a", 1)
+		first, second := s.call(t.Context(), "a", 2), s.call(t.Context(), "a", 3)
+		expect(t, s.call(t.Context(), "a", 4), 0, api.ErrInvalid)
+		expect(t, s.call(within(t, 5999*time.Millisecond), "a", 1), 0, context.DeadlineExceeded)
 		expect(t, first, 2*time.Second, nil)
-		expect(t, third, 2*time.Second, context.DeadlineExceeded) // as soon as second's wait is known
 		expect(t, second, 5*time.Second, nil)
 	})
 }
@@ -143,13 +113,30 @@ func TestTheTurnPassesOnWhenTheFirstGivesUp(t *testing.T) {
 	play(t, func(t *testing.T, s *scene) {
 		ctx, cancel := context.WithCancel(t.Context())
 		cancelled := s.call(ctx, "a", 1)
-		late, patient := s.call(within(t, 3500*time.Millisecond), "a", 3), s.call(t.Context(), "a", 1)
+		late, patient := s.call(within(t, 4500*time.Millisecond), "a", 3), s.call(t.Context(), "a", 1)
 		time.Sleep(500 * time.Millisecond)
-		s.usage["a"].Apply(&algo.Call{Op: algo.Charge, Limits: s.limits, Cost: 1}, algo.Time{Mono: time.Now().UnixNano()}, nil)
+		s.do(t, algo.Charge, 2)
 		cancel()
 		expect(t, cancelled, 500*time.Millisecond, context.Canceled)
 		expect(t, late, 500*time.Millisecond, context.DeadlineExceeded)
-		expect(t, patient, 2*time.Second, nil)
+		expect(t, patient, 3*time.Second, nil)
+	})
+}
+
+func TestARefundIsNoticedAtOnce(t *testing.T) {
+	play(t, func(t *testing.T, s *scene) {
+		waiter := s.call(t.Context(), "a", 3)
+		s.do(t, algo.Refund, 3)
+		expect(t, waiter, 0, nil)
+	})
+}
+
+func TestAWaitMayBeLongerThanAChecks(t *testing.T) {
+	play(t, func(t *testing.T, s *scene) {
+		s.do(t, algo.Charge, 399)
+		if expect(t, s.call(t.Context(), "a", 1), 400*time.Second, nil); len(s.checks) != 2 {
+			t.Errorf("it took %d checks", len(s.checks))
+		}
 	})
 }
 
@@ -157,25 +144,28 @@ func TestBacksOffWhileUnavailable(t *testing.T) {
 	play(t, func(t *testing.T, s *scene) {
 		s.upAt = s.start.Add(10 * time.Second)
 		got := <-s.call(t.Context(), "b", 1)
-		if got.err != nil || got.after > 10*time.Second+maxBackoff || s.checks > 20 {
-			t.Errorf("passed after %v and %d checks, with error %v", got.after, s.checks, got.err)
+		if got.err != nil || got.after > 11*time.Second || len(s.checks) > 20 {
+			t.Errorf("passed after %v and %d checks, with error %v", got.after, len(s.checks), got.err)
 		}
 	})
 }
 
-func TestALineIsBoundedAndCloseEmptiesIt(t *testing.T) {
+func TestAQueueIsBoundedAndAShutdownEmptiesIt(t *testing.T) {
 	play(t, func(t *testing.T, s *scene) {
-		errs := make([]error, maxInLine)
-		var callers sync.WaitGroup
-		for i := range errs {
-			callers.Go(func() { errs[i] = s.Wait(t.Context(), s.bucket, api.Request{Policy: "p", Key: "a"}) })
+		const room, extra = 4096, 10
+		req := api.Request{Policy: "slots", Key: "a", Wait: time.Minute, Limits: []algo.Limit{{Algorithm: algo.Concurrency, Limit: 1, Lease: time.Hour}}}
+		ended := make(chan error, 1+room+extra)
+		for range cap(ended) {
+			go func() { _, err := s.Node.Check(t.Context(), req); ended <- err }()
 		}
-		synctest.Wait()
-		expect(t, s.call(t.Context(), "a", 1), 0, api.ErrUnavailable)
-		s.Close()
-		callers.Wait()
-		if i := slices.IndexFunc(errs, func(err error) bool { return !errors.Is(err, api.ErrClosed) }); i >= 0 {
-			t.Errorf("caller %d got %v, want ErrClosed", i, errs[i])
+		if synctest.Wait(); len(ended) != 1+extra {
+			t.Fatalf("%d were answered at once", len(ended))
+		}
+		s.EndWaits()
+		for i := range cap(ended) {
+			if err := <-ended; errors.Is(err, api.ErrClosed) != (i > extra) {
+				t.Fatalf("caller %d got %v", i, err)
+			}
 		}
 		expect(t, s.call(t.Context(), "a", 1), 0, api.ErrClosed)
 	})

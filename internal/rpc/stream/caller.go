@@ -134,13 +134,19 @@ func (c *Caller[Q, A]) failLocked(err error) {
 // Go queues a question, and never blocks. The deadline is on whatever scale
 // the owner passes to Expire.
 func (c *Caller[Q, A]) Go(question Q, deadline int64) (*Call[A], error) {
-	call, _, err := c.start(question, deadline, false)
+	call, _, err := c.start(question, deadline, false, false)
 	return call, err
+}
+
+// Follow is Go for a question about a call in flight, whose answer does not matter.
+// It is sent even during a drain.
+func (c *Caller[Q, A]) Follow(question Q, deadline int64) {
+	_, _, _ = c.start(question, deadline, false, true)
 }
 
 // start makes a call. If the caller is willing and alone, it is given the wire
 // and must exchange the question itself. Otherwise the question is queued.
-func (c *Caller[Q, A]) start(question Q, deadline int64, willing bool) (_ *Call[A], alone bool, _ error) {
+func (c *Caller[Q, A]) start(question Q, deadline int64, willing, follows bool) (_ *Call[A], alone bool, _ error) {
 	call, ok := c.free.Get().(*Call[A])
 	if !ok {
 		call = &Call[A]{done: make(chan struct{}, 1), free: &c.free}
@@ -148,12 +154,12 @@ func (c *Caller[Q, A]) start(question Q, deadline int64, willing bool) (_ *Call[
 	call.deadline = deadline
 
 	c.mu.Lock()
-	if err := c.refusal(); err != nil {
+	if err := c.refusal(); err != nil && (c.closed || !follows) {
 		c.mu.Unlock()
 		c.free.Put(call)
 		return nil, false, err
 	}
-	c.calls[c.next] = call
+	c.calls[c.next], call.id = call, c.next
 	c.next++
 	if c.streak++; c.awaited > 0 || !willing {
 		c.streak = 0
@@ -325,10 +331,14 @@ func (c *Caller[Q, A]) closeLocked() {
 type Call[A any] struct {
 	done     chan struct{}
 	free     *sync.Pool
+	id       uint64
 	deadline int64
 	answer   A
 	err      error
 }
+
+// ID returns the number of the call's question.
+func (c *Call[A]) ID() uint64 { return c.id }
 
 func (c *Call[A]) finish(err error) {
 	c.err = err

@@ -36,7 +36,7 @@ const (
 // write without regard to ctx, so the question must be so small that writing it
 // to a quiet wire cannot block.
 func (c *Caller[Q, A]) Ask(ctx context.Context, question Q, deadline int64) (answer A, _ error) {
-	call, alone, err := c.start(question, deadline, true)
+	call, alone, err := c.start(question, deadline, true, false)
 	if err != nil {
 		return answer, err
 	}

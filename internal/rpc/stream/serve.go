@@ -24,6 +24,14 @@ type ServerWire[Q, A any] interface {
 // waits for the answer. That function is called exactly once.
 type Handler[Q, A any] func(question Q) (answer A, later func() A)
 
+// Lingerer is a ServerWire with questions that may take minutes. Each of those is
+// answered by itself, so that it holds up no other. The handler must bound them.
+type Lingerer[Q any] interface {
+	Lingers(question Q) bool
+	// Abandon says that the stream has ended, so that they should too.
+	Abandon()
+}
+
 // Serve answers questions until the stream ends, and then waits for the
 // answers still to come. A caller that does not read stalls only its own stream.
 func Serve[Q, A any](wire ServerWire[Q, A], handle Handler[Q, A]) error {
@@ -31,16 +39,21 @@ func Serve[Q, A any](wire ServerWire[Q, A], handle Handler[Q, A]) error {
 }
 
 func newServer[Q, A any](wire ServerWire[Q, A], handle Handler[Q, A]) *server[Q, A] {
+	lingerer, _ := wire.(Lingerer[Q])
 	return &server[Q, A]{
-		wire:    wire,
-		handle:  handle,
-		sending: make(chan struct{}, 1),
-		waiting: make(chan struct{}, maxWaitingFrames),
+		lingerer: lingerer,
+		wire:     wire,
+		handle:   handle,
+		sending:  make(chan struct{}, 1),
+		waiting:  make(chan struct{}, maxWaitingFrames),
 	}
 }
 
 func (s *server[Q, A]) serve() error {
 	defer s.unanswered.Wait()
+	if s.lingerer != nil {
+		defer s.lingerer.Abandon()
+	}
 	each := s.each
 	for {
 		err := s.wire.Recv(each)
@@ -56,10 +69,11 @@ func (s *server[Q, A]) serve() error {
 }
 
 type server[Q, A any] struct {
-	wire    ServerWire[Q, A]
-	handle  Handler[Q, A]
-	sending chan struct{} // a lock; a channel, since it is held while a write blocks
-	waiting chan struct{}
+	wire     ServerWire[Q, A]
+	handle   Handler[Q, A]
+	lingerer Lingerer[Q]   // may be nil
+	sending  chan struct{} // a lock; a channel, since it is held while a write blocks
+	waiting  chan struct{}
 
 	accepting sync.Mutex // orders unanswered.Add before the Wait that follows stopped
 	stopped   bool
@@ -84,10 +98,14 @@ func (s *server[Q, A]) each(question Q) {
 	if s.accepted = s.accepted || s.broken == nil && s.accept(); !s.accepted {
 		return
 	}
-	if answer, later := s.handle(question); later != nil {
-		s.slow = append(s.slow, slowAnswer[A]{s.next, later})
-	} else {
+	switch answer, later := s.handle(question); {
+	case later == nil:
 		s.ids, s.answers = append(s.ids, s.next), append(s.answers, answer)
+	case s.lingerer != nil && s.lingerer.Lingers(question):
+		id := s.next
+		s.unanswered.Go(func() { _ = s.send([]uint64{id}, []A{later()}) }) // a broken stream fails the next Recv too
+	default:
+		s.slow = append(s.slow, slowAnswer[A]{s.next, later})
 	}
 	// A frame of tiny questions must not pile up answers of many times its size.
 	if s.next++; len(s.ids)+len(s.slow) == MaxFrame {

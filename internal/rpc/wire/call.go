@@ -24,6 +24,7 @@ const (
 	callAllow     = 4<<3 | varint
 	callUntil     = 5<<3 | varint
 	callAssign    = 6<<3 | delimited
+	callCancels   = 15<<3 | varint
 )
 
 // The calls that are not one algo.Op.
@@ -31,6 +32,7 @@ const (
 	Batch   = weirv1.Operation_OPERATION_BATCH
 	Ping    = weirv1.Operation_OPERATION_PING
 	Routing = weirv1.Operation_OPERATION_ROUTING
+	Cancel  = weirv1.Operation_OPERATION_CANCEL
 )
 
 // operations gives each algo.Op its number on the stream, which is that of the
@@ -59,8 +61,15 @@ type Call struct {
 	// Assignments are for an assign, which has no requests. DryRun only checks them.
 	Assignments []api.Assignment
 	DryRun      bool
+	// Cancels is the number of the call whose wait a Cancel ends.
+	Cancels uint64
 	// Err is why a call that was read is refused. The stream goes on.
 	Err error
+}
+
+// Waits reports whether the call is a check that may wait for its turn.
+func (c *Call) Waits() bool {
+	return c.Operation != Batch && len(c.Requests) == 1 && c.Requests[0].Wait > 0
 }
 
 // Append appends the call as a frame of its own. Frames that are joined are one.
@@ -74,6 +83,7 @@ func (c *Call) Append(b []byte) []byte {
 	}
 	b = putBool(b, callAtomic, c.Atomic)
 	b = putBool(b, callAllow, c.Allow)
+	b = putInt(b, callCancels, int64(c.Cancels))
 	if c.Op == algo.Assign {
 		b = putMessage(b, callAssign, assignMessage(c.Assignments, c.DryRun))
 	}
@@ -122,12 +132,14 @@ func (r *CallReader) readCall(data []byte) error {
 			c.Allow = f.bool()
 		case callUntil:
 			c.Until = Time(f.int())
+		case callCancels:
+			c.Cancels = f.number
 		case callAssign:
 			assign = append(assign, f.bytes...) // a message that is repeated is merged
 		}
 	}
 	switch op := slices.Index(operations[:], c.Operation); {
-	case c.Operation == Ping || c.Operation == Routing:
+	case c.Operation == Ping || c.Operation == Routing || c.Operation == Cancel:
 	case c.Operation == Batch:
 		c.Requests, c.Err = readBatch(data, callRequest, requests, &r.text)
 	case op < 0:

@@ -30,6 +30,13 @@ const (
 	requestPeek     = 10<<3 | varint
 	requestID       = 11<<3 | delimited
 	requestAmount   = 12<<3 | varint
+	requestCosts    = 13<<3 | delimited
+	requestReserve  = 14<<3 | varint
+	requestTicket   = 15<<3 | delimited
+	requestWait     = 16<<3 | varint
+	// Those of an entry of costs.
+	costUnit   = 1<<3 | delimited
+	costAmount = 2<<3 | varint
 )
 
 func appendRequest(b []byte, op algo.Op, req *api.Request) []byte {
@@ -49,6 +56,14 @@ func appendRequest(b []byte, op algo.Op, req *api.Request) []byte {
 	b = putBool(b, requestDetail, req.Detail)
 	b = putText(b, requestID, req.ID)
 	b = putInt(b, requestAmount, req.Amount)
+	for unit, cost := range req.Costs {
+		var start int
+		b, start = begin(b, requestCosts)
+		b = end(putInt(putText(b, costUnit, unit), costAmount, cost), start)
+	}
+	b = putBool(b, requestReserve, req.Reserve)
+	b = putText(b, requestTicket, req.Ticket)
+	b = putInt(b, requestWait, int64(req.Wait))
 	return putBool(b, requestPeek, req.Peek)
 }
 
@@ -82,12 +97,40 @@ func readRequest(req *api.Request, op algo.Op, data []byte, text *textPool) erro
 			req.ID = text.String(f.bytes)
 		case requestAmount:
 			req.Amount = f.int()
+		case requestCosts:
+			f.err = addCost(req, f.bytes, text)
+		case requestReserve:
+			req.Reserve = f.bool()
+		case requestTicket:
+			req.Ticket = text.String(f.bytes)
+		case requestWait:
+			req.Wait = time.Duration(f.int())
 		}
 	}
 	if f.err != nil {
 		return fmt.Errorf("%w: %w", api.ErrInvalid, f.err)
 	}
 	return request.SetCost(op, req, cost)
+}
+
+func addCost(req *api.Request, data []byte, text *textPool) error {
+	if len(req.Costs) == api.MaxCosts {
+		return fmt.Errorf("costs: has too many entries; give at most %d", api.MaxCosts)
+	}
+	unit, cost, f := "", int64(0), fields{rest: data}
+	for f.next() {
+		switch f.tag {
+		case costUnit:
+			unit = text.String(f.bytes)
+		case costAmount:
+			cost = f.int()
+		}
+	}
+	if req.Costs == nil {
+		req.Costs = make(map[string]int64)
+	}
+	req.Costs[unit] = cost
+	return f.err
 }
 
 func addLimit(req *api.Request, data []byte) error {
@@ -109,7 +152,7 @@ func addLimit(req *api.Request, data []byte) error {
 func limit(m *weirv1.Limit) (algo.Limit, error) {
 	return policy.Spec{
 		Name: m.Name, Algorithm: m.Algorithm, Limit: m.Limit, Burst: m.Burst,
-		Per: m.Per, Calendar: m.Calendar, Timezone: m.Timezone, StartsOn: int(m.StartsOn),
+		Per: m.Per, Calendar: m.Calendar, Timezone: m.Timezone, StartsOn: int(m.StartsOn), Unit: m.Unit, Lease: m.Lease,
 	}.Parse()
 }
 
@@ -117,7 +160,7 @@ func limitMessage(l algo.Limit) *weirv1.Limit {
 	s := policy.SpecOf(l)
 	return &weirv1.Limit{
 		Name: s.Name, Algorithm: s.Algorithm, Limit: s.Limit, Burst: s.Burst,
-		Per: s.Per, Calendar: s.Calendar, Timezone: s.Timezone, StartsOn: day(s.StartsOn),
+		Per: s.Per, Calendar: s.Calendar, Timezone: s.Timezone, StartsOn: day(s.StartsOn), Unit: s.Unit, Lease: s.Lease,
 	}
 }
 

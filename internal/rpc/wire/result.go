@@ -25,6 +25,7 @@ const (
 	resultLimits     = 11<<3 | delimited
 	resultUsed       = 13<<3 | varint
 	resultRepeated   = 14<<3 | varint
+	resultTicket     = 15<<3 | delimited
 )
 
 func appendResult(b []byte, res *api.Result) []byte {
@@ -40,6 +41,7 @@ func appendResult(b []byte, res *api.Result) []byte {
 	b = putInt(b, resultAt, unixNano(res.At))
 	b = putInt(b, resultUsed, res.Used)
 	b = putBool(b, resultRepeated, res.Repeated)
+	b = putText(b, resultTicket, res.Ticket)
 	for i := range res.Limits {
 		l := &res.Limits[i]
 		b = putMessage(b, resultLimits, &weirv1.LimitResult{
@@ -79,6 +81,8 @@ func readResult(res *api.Result, data []byte, text *textPool) error {
 			res.Used = f.int()
 		case resultRepeated:
 			res.Repeated = f.bool()
+		case resultTicket:
+			res.Ticket = string(f.bytes)
 		case resultLimits:
 			f.err = addLimitResult(res, f.bytes)
 		}

@@ -23,6 +23,7 @@ func Checks(m *weirv1.BatchRequest) ([]api.Request, error) {
 	const batchCheck = 1<<3 | delimited
 	checks, err := readBatch(encode(m), batchCheck, len(m.Checks), nil)
 	request.ShareID(checks, m.Id)
+	request.ShareReserve(checks, m.Reserve)
 	return checks, err
 }
 

@@ -26,6 +26,7 @@ import (
 var someLimits = []algo.Limit{
 	{Name: "rate", Limit: 5, Burst: 50, Per: 1500 * time.Millisecond},
 	{Name: "plan", Algorithm: algo.FixedWindow, Limit: 0, Calendar: algo.Month, Timezone: "Europe/Paris", StartsOn: 31},
+	{Name: "streams", Algorithm: algo.Concurrency, Limit: 5, Unit: "gpus", Lease: time.Minute},
 }
 
 // readCalls returns copies of the calls in a frame.
@@ -63,14 +64,15 @@ func requireFull(t *testing.T, m proto.Message, elsewhere ...string) {
 }
 
 func TestACallMeansWhatTheProtoFileSays(t *testing.T) {
-	call := Call{Operation: Batch, Atomic: true, Allow: true, Until: time.Unix(7, 0), Requests: []api.Request{{
+	call := Call{Operation: Batch, Cancels: 8, Atomic: true, Allow: true, Until: time.Unix(7, 0), Requests: []api.Request{{
 		Policy: "p", Key: strings.Repeat("k", 200), Cost: 2, Tier: "pro", Limits: someLimits[:1], StartsOn: 3,
 		At: time.Unix(4, 5), Name: "rate", Detail: true, Peek: true, ID: "id", Amount: 6,
+		Costs: map[string]int64{"tokens": 9, "cents": 0}, Reserve: true, Ticket: "t", Wait: 10,
 	}}}
-	want := &weirv1.StreamCall{Operation: Batch, Atomic: true, Allow: true, UntilUnixNs: 7e9, Requests: []*weirv1.StreamRequest{{
+	want := &weirv1.StreamCall{Operation: Batch, Cancels: 8, Atomic: true, Allow: true, UntilUnixNs: 7e9, Requests: []*weirv1.StreamRequest{{
 		Policy: []byte("p"), Key: []byte(call.Requests[0].Key), Cost: new(int64(2)), Tier: []byte("pro"),
 		Limits: []*weirv1.Limit{limitMessage(someLimits[0])}, StartsOn: 3, AtUnixNs: 4e9 + 5, Name: []byte("rate"), Detail: true, Peek: true,
-		Id: []byte("id"), Amount: 6,
+		Id: []byte("id"), Amount: 6, Costs: call.Requests[0].Costs, Reserve: true, Ticket: []byte("t"), WaitNs: 10,
 	}}}
 	requireFull(t, want, "assign")
 	requireFull(t, want.Requests[0])
@@ -119,7 +121,7 @@ func TestRequestsSurviveTheStream(t *testing.T) {
 
 var fullResult = api.Result{
 	Allowed: true, Degraded: true, WouldDeny: true, Reason: api.Blocked, Name: "rate", Limit: algo.MaxAmount, Remaining: 2,
-	Used: 11, Repeated: true, ResetAfter: 3, RetryAfter: 4, At: time.Unix(1_800_000_000, 5),
+	Used: 11, Repeated: true, Ticket: "t", ResetAfter: 3, RetryAfter: 4, At: time.Unix(1_800_000_000, 5),
 	Limits: []api.LimitResult{{Definition: someLimits[0], Allowed: true, Limit: 6, Remaining: 7, Used: 12, ResetAfter: 8, RetryAfter: 9, MoreAfter: 10}, {Definition: someLimits[1]}},
 }
 
@@ -129,7 +131,7 @@ func TestAResultMeansWhatTheProtoFileSays(t *testing.T) {
 	requireFull(t, got.Limits[0])
 	want := &weirv1.Result{
 		Allowed: true, Degraded: true, WouldDeny: true, Reason: weirv1.Reason_REASON_BLOCKED, Name: "rate", Limit: algo.MaxAmount, Remaining: 2,
-		Used: 11, Repeated: true, ResetAfterNs: 3, RetryAfterNs: 4, AtUnixNs: 1_800_000_000e9 + 5, Message: got.Message, Limits: []*weirv1.LimitResult{
+		Used: 11, Repeated: true, Ticket: "t", ResetAfterNs: 3, RetryAfterNs: 4, AtUnixNs: 1_800_000_000e9 + 5, Message: got.Message, Limits: []*weirv1.LimitResult{
 			{Definition: limitMessage(someLimits[0]), Allowed: true, Limit: 6, Remaining: 7, Used: 12, ResetAfterNs: 8, RetryAfterNs: 9, MoreAfterNs: 10},
 			{Definition: limitMessage(someLimits[1])},
 		},

@@ -34,6 +34,8 @@ const (
 	Reason_REASON_BLOCKED Reason = 3
 	// The key's usage is out of reach, and the policy's failure mode is deny.
 	Reason_REASON_UNAVAILABLE Reason = 4
+	// The key is blocked for having gone over the limit.
+	Reason_REASON_PENALTY Reason = 5
 )
 
 // Enum value maps for Reason.
@@ -44,6 +46,7 @@ var (
 		2: "REASON_COST_EXCEEDS_LIMIT",
 		3: "REASON_BLOCKED",
 		4: "REASON_UNAVAILABLE",
+		5: "REASON_PENALTY",
 	}
 	Reason_value = map[string]int32{
 		"REASON_UNSPECIFIED":        0,
@@ -51,6 +54,7 @@ var (
 		"REASON_COST_EXCEEDS_LIMIT": 2,
 		"REASON_BLOCKED":            3,
 		"REASON_UNAVAILABLE":        4,
+		"REASON_PENALTY":            5,
 	}
 )
 
@@ -99,6 +103,11 @@ const (
 	Operation_OPERATION_ROUTING Operation = 9
 	Operation_OPERATION_ASSIGN  Operation = 10
 	Operation_OPERATION_GRANT   Operation = 11
+	Operation_OPERATION_RENEW   Operation = 20
+	Operation_OPERATION_SETTLE  Operation = 21
+	// Ends the wait of an earlier check, which still gets its reply. Closing the
+	// stream ends them all.
+	Operation_OPERATION_CANCEL Operation = 22
 )
 
 // Enum value maps for Operation.
@@ -116,6 +125,9 @@ var (
 		9:  "OPERATION_ROUTING",
 		10: "OPERATION_ASSIGN",
 		11: "OPERATION_GRANT",
+		20: "OPERATION_RENEW",
+		21: "OPERATION_SETTLE",
+		22: "OPERATION_CANCEL",
 	}
 	Operation_value = map[string]int32{
 		"OPERATION_UNSPECIFIED": 0,
@@ -130,6 +142,9 @@ var (
 		"OPERATION_ROUTING":     9,
 		"OPERATION_ASSIGN":      10,
 		"OPERATION_GRANT":       11,
+		"OPERATION_RENEW":       20,
+		"OPERATION_SETTLE":      21,
+		"OPERATION_CANCEL":      22,
 	}
 )
 
@@ -187,7 +202,15 @@ type Request struct {
 	// for 10 minutes it is applied once.
 	Id string `protobuf:"bytes,11,opt,name=id,proto3" json:"id,omitempty"`
 	// What a grant adds.
-	Amount        int64 `protobuf:"varint,12,opt,name=amount,proto3" json:"amount,omitempty"`
+	Amount int64 `protobuf:"varint,12,opt,name=amount,proto3" json:"amount,omitempty"`
+	// The cost in each unit, for the limits that have one.
+	Costs map[string]int64 `protobuf:"bytes,13,rep,name=costs,proto3" json:"costs,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	// Asks for a ticket, with which to correct the costs later.
+	Reserve bool `protobuf:"varint,14,opt,name=reserve,proto3" json:"reserve,omitempty"`
+	// That of a renewal or a settle, which has no policy or key.
+	Ticket string `protobuf:"bytes,15,opt,name=ticket,proto3" json:"ticket,omitempty"`
+	// How long a check may wait for its turn: at most 5 minutes.
+	WaitNs        int64 `protobuf:"varint,16,opt,name=wait_ns,json=waitNs,proto3" json:"wait_ns,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -306,20 +329,52 @@ func (x *Request) GetAmount() int64 {
 	return 0
 }
 
+func (x *Request) GetCosts() map[string]int64 {
+	if x != nil {
+		return x.Costs
+	}
+	return nil
+}
+
+func (x *Request) GetReserve() bool {
+	if x != nil {
+		return x.Reserve
+	}
+	return false
+}
+
+func (x *Request) GetTicket() string {
+	if x != nil {
+		return x.Ticket
+	}
+	return ""
+}
+
+func (x *Request) GetWaitNs() int64 {
+	if x != nil {
+		return x.WaitNs
+	}
+	return 0
+}
+
 // Limit is one limit, spelled as in the policy file.
 type Limit struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	// token_bucket (the default), fixed_window, sliding_log or sliding_window.
+	// token_bucket (the default), fixed_window, sliding_log, sliding_window or concurrency.
 	Algorithm string `protobuf:"bytes,2,opt,name=algorithm,proto3" json:"algorithm,omitempty"`
 	Limit     *int64 `protobuf:"varint,3,opt,name=limit,proto3,oneof" json:"limit,omitempty"`
 	Burst     *int64 `protobuf:"varint,4,opt,name=burst,proto3,oneof" json:"burst,omitempty"`
 	// A duration such as 250ms, 1h30m or 30d.
 	Per string `protobuf:"bytes,5,opt,name=per,proto3" json:"per,omitempty"`
 	// day, week, month or year, in place of per.
-	Calendar      string `protobuf:"bytes,6,opt,name=calendar,proto3" json:"calendar,omitempty"`
-	Timezone      string `protobuf:"bytes,7,opt,name=timezone,proto3" json:"timezone,omitempty"`
-	StartsOn      int32  `protobuf:"varint,8,opt,name=starts_on,json=startsOn,proto3" json:"starts_on,omitempty"`
+	Calendar string `protobuf:"bytes,6,opt,name=calendar,proto3" json:"calendar,omitempty"`
+	Timezone string `protobuf:"bytes,7,opt,name=timezone,proto3" json:"timezone,omitempty"`
+	StartsOn int32  `protobuf:"varint,8,opt,name=starts_on,json=startsOn,proto3" json:"starts_on,omitempty"`
+	// The one of a request's costs that it counts.
+	Unit string `protobuf:"bytes,9,opt,name=unit,proto3" json:"unit,omitempty"`
+	// How long a concurrency limit's slot is held unless it is renewed.
+	Lease         string `protobuf:"bytes,10,opt,name=lease,proto3" json:"lease,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -410,6 +465,20 @@ func (x *Limit) GetStartsOn() int32 {
 	return 0
 }
 
+func (x *Limit) GetUnit() string {
+	if x != nil {
+		return x.Unit
+	}
+	return ""
+}
+
+func (x *Limit) GetLease() string {
+	if x != nil {
+		return x.Lease
+	}
+	return ""
+}
+
 // Result has the figures of the limit that binds: the one with the longest wait
 // if denied, else the least remaining.
 type Result struct {
@@ -438,7 +507,10 @@ type Result struct {
 	// What the key has used of the limit. It may be above the limit.
 	Used int64 `protobuf:"varint,13,opt,name=used,proto3" json:"used,omitempty"`
 	// An earlier try with this id was applied, and this one changed nothing.
-	Repeated      bool `protobuf:"varint,14,opt,name=repeated,proto3" json:"repeated,omitempty"`
+	Repeated bool `protobuf:"varint,14,opt,name=repeated,proto3" json:"repeated,omitempty"`
+	// For Renew and Settle, if an allowed check reserved or took a slot. A batch has
+	// one for all its checks: in its response or, on the stream, in its first result.
+	Ticket        string `protobuf:"bytes,15,opt,name=ticket,proto3" json:"ticket,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -569,6 +641,13 @@ func (x *Result) GetRepeated() bool {
 		return x.Repeated
 	}
 	return false
+}
+
+func (x *Result) GetTicket() string {
+	if x != nil {
+		return x.Ticket
+	}
+	return ""
 }
 
 // LimitResult is the standing of one limit.
@@ -1000,7 +1079,9 @@ type BatchRequest struct {
 	// If one check is denied, none is charged.
 	Atomic bool `protobuf:"varint,2,opt,name=atomic,proto3" json:"atomic,omitempty"`
 	// The id of each check that has none of its own.
-	Id            string `protobuf:"bytes,3,opt,name=id,proto3" json:"id,omitempty"`
+	Id string `protobuf:"bytes,3,opt,name=id,proto3" json:"id,omitempty"`
+	// Asks for a ticket, as it does in any of the checks.
+	Reserve       bool `protobuf:"varint,4,opt,name=reserve,proto3" json:"reserve,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1056,12 +1137,20 @@ func (x *BatchRequest) GetId() string {
 	return ""
 }
 
+func (x *BatchRequest) GetReserve() bool {
+	if x != nil {
+		return x.Reserve
+	}
+	return false
+}
+
 type BatchResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Every check was allowed.
 	Allowed bool `protobuf:"varint,1,opt,name=allowed,proto3" json:"allowed,omitempty"`
 	// In the order of the checks.
 	Results       []*Result `protobuf:"bytes,2,rep,name=results,proto3" json:"results,omitempty"`
+	Ticket        string    `protobuf:"bytes,3,opt,name=ticket,proto3" json:"ticket,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1108,6 +1197,13 @@ func (x *BatchResponse) GetResults() []*Result {
 		return x.Results
 	}
 	return nil
+}
+
+func (x *BatchResponse) GetTicket() string {
+	if x != nil {
+		return x.Ticket
+	}
+	return ""
 }
 
 type RoutingRequest struct {
@@ -1320,7 +1416,9 @@ type StreamCall struct {
 	Allow       bool  `protobuf:"varint,4,opt,name=allow,proto3" json:"allow,omitempty"`
 	UntilUnixNs int64 `protobuf:"varint,5,opt,name=until_unix_ns,json=untilUnixNs,proto3" json:"until_unix_ns,omitempty"`
 	// For OPERATION_ASSIGN.
-	Assign        *AssignRequest `protobuf:"bytes,6,opt,name=assign,proto3" json:"assign,omitempty"`
+	Assign *AssignRequest `protobuf:"bytes,6,opt,name=assign,proto3" json:"assign,omitempty"`
+	// For OPERATION_CANCEL: the number of the call.
+	Cancels       uint64 `protobuf:"varint,15,opt,name=cancels,proto3" json:"cancels,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1397,6 +1495,13 @@ func (x *StreamCall) GetAssign() *AssignRequest {
 	return nil
 }
 
+func (x *StreamCall) GetCancels() uint64 {
+	if x != nil {
+		return x.Cancels
+	}
+	return 0
+}
+
 // StreamRequest is Request with bytes for its text, since one string of invalid
 // UTF-8 would end a stream that many callers share.
 type StreamRequest struct {
@@ -1413,6 +1518,10 @@ type StreamRequest struct {
 	Peek          bool                   `protobuf:"varint,10,opt,name=peek,proto3" json:"peek,omitempty"`
 	Id            []byte                 `protobuf:"bytes,11,opt,name=id,proto3" json:"id,omitempty"`
 	Amount        int64                  `protobuf:"varint,12,opt,name=amount,proto3" json:"amount,omitempty"`
+	Costs         map[string]int64       `protobuf:"bytes,13,rep,name=costs,proto3" json:"costs,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	Reserve       bool                   `protobuf:"varint,14,opt,name=reserve,proto3" json:"reserve,omitempty"`
+	Ticket        []byte                 `protobuf:"bytes,15,opt,name=ticket,proto3" json:"ticket,omitempty"`
+	WaitNs        int64                  `protobuf:"varint,16,opt,name=wait_ns,json=waitNs,proto3" json:"wait_ns,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1527,6 +1636,34 @@ func (x *StreamRequest) GetId() []byte {
 func (x *StreamRequest) GetAmount() int64 {
 	if x != nil {
 		return x.Amount
+	}
+	return 0
+}
+
+func (x *StreamRequest) GetCosts() map[string]int64 {
+	if x != nil {
+		return x.Costs
+	}
+	return nil
+}
+
+func (x *StreamRequest) GetReserve() bool {
+	if x != nil {
+		return x.Reserve
+	}
+	return false
+}
+
+func (x *StreamRequest) GetTicket() []byte {
+	if x != nil {
+		return x.Ticket
+	}
+	return nil
+}
+
+func (x *StreamRequest) GetWaitNs() int64 {
+	if x != nil {
+		return x.WaitNs
 	}
 	return 0
 }
@@ -1684,6 +1821,7 @@ type StreamResult struct {
 	Limits        []*LimitResult         `protobuf:"bytes,11,rep,name=limits,proto3" json:"limits,omitempty"`
 	Used          int64                  `protobuf:"varint,13,opt,name=used,proto3" json:"used,omitempty"`
 	Repeated      bool                   `protobuf:"varint,14,opt,name=repeated,proto3" json:"repeated,omitempty"`
+	Ticket        []byte                 `protobuf:"bytes,15,opt,name=ticket,proto3" json:"ticket,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1809,11 +1947,18 @@ func (x *StreamResult) GetRepeated() bool {
 	return false
 }
 
+func (x *StreamResult) GetTicket() []byte {
+	if x != nil {
+		return x.Ticket
+	}
+	return nil
+}
+
 var File_weir_v1_limiter_proto protoreflect.FileDescriptor
 
 const file_weir_v1_limiter_proto_rawDesc = "" +
 	"\n" +
-	"\x15weir/v1/limiter.proto\x12\aweir.v1\"\xb4\x02\n" +
+	"\x15weir/v1/limiter.proto\x12\aweir.v1\"\xec\x03\n" +
 	"\aRequest\x12\x16\n" +
 	"\x06policy\x18\x01 \x01(\tR\x06policy\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\tR\x03key\x12\x17\n" +
@@ -1828,8 +1973,16 @@ const file_weir_v1_limiter_proto_rawDesc = "" +
 	"\x04peek\x18\n" +
 	" \x01(\bR\x04peek\x12\x0e\n" +
 	"\x02id\x18\v \x01(\tR\x02id\x12\x16\n" +
-	"\x06amount\x18\f \x01(\x03R\x06amountB\a\n" +
-	"\x05_cost\"\xea\x01\n" +
+	"\x06amount\x18\f \x01(\x03R\x06amount\x121\n" +
+	"\x05costs\x18\r \x03(\v2\x1b.weir.v1.Request.CostsEntryR\x05costs\x12\x18\n" +
+	"\areserve\x18\x0e \x01(\bR\areserve\x12\x16\n" +
+	"\x06ticket\x18\x0f \x01(\tR\x06ticket\x12\x17\n" +
+	"\await_ns\x18\x10 \x01(\x03R\x06waitNs\x1a8\n" +
+	"\n" +
+	"CostsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01B\a\n" +
+	"\x05_cost\"\x94\x02\n" +
 	"\x05Limit\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1c\n" +
 	"\talgorithm\x18\x02 \x01(\tR\talgorithm\x12\x19\n" +
@@ -1838,9 +1991,12 @@ const file_weir_v1_limiter_proto_rawDesc = "" +
 	"\x03per\x18\x05 \x01(\tR\x03per\x12\x1a\n" +
 	"\bcalendar\x18\x06 \x01(\tR\bcalendar\x12\x1a\n" +
 	"\btimezone\x18\a \x01(\tR\btimezone\x12\x1b\n" +
-	"\tstarts_on\x18\b \x01(\x05R\bstartsOnB\b\n" +
+	"\tstarts_on\x18\b \x01(\x05R\bstartsOn\x12\x12\n" +
+	"\x04unit\x18\t \x01(\tR\x04unit\x12\x14\n" +
+	"\x05lease\x18\n" +
+	" \x01(\tR\x05leaseB\b\n" +
 	"\x06_limitB\b\n" +
-	"\x06_burst\"\xb0\x03\n" +
+	"\x06_burst\"\xc8\x03\n" +
 	"\x06Result\x12\x18\n" +
 	"\aallowed\x18\x01 \x01(\bR\aallowed\x12\x1a\n" +
 	"\bdegraded\x18\x02 \x01(\bR\bdegraded\x12\x1d\n" +
@@ -1858,7 +2014,8 @@ const file_weir_v1_limiter_proto_rawDesc = "" +
 	"\x06limits\x18\v \x03(\v2\x14.weir.v1.LimitResultR\x06limits\x12\x18\n" +
 	"\amessage\x18\f \x01(\tR\amessage\x12\x12\n" +
 	"\x04used\x18\r \x01(\x03R\x04used\x12\x1a\n" +
-	"\brepeated\x18\x0e \x01(\bR\brepeated\"\x8f\x02\n" +
+	"\brepeated\x18\x0e \x01(\bR\brepeated\x12\x16\n" +
+	"\x06ticket\x18\x0f \x01(\tR\x06ticket\"\x8f\x02\n" +
 	"\vLimitResult\x12.\n" +
 	"\n" +
 	"definition\x18\x01 \x01(\v2\x0e.weir.v1.LimitR\n" +
@@ -1893,14 +2050,16 @@ const file_weir_v1_limiter_proto_rawDesc = "" +
 	"\x05burst\x18\x02 \x01(\x03H\x01R\x05burst\x88\x01\x01B\b\n" +
 	"\x06_limitB\b\n" +
 	"\x06_burst\"\x10\n" +
-	"\x0eAssignResponse\"`\n" +
+	"\x0eAssignResponse\"z\n" +
 	"\fBatchRequest\x12(\n" +
 	"\x06checks\x18\x01 \x03(\v2\x10.weir.v1.RequestR\x06checks\x12\x16\n" +
 	"\x06atomic\x18\x02 \x01(\bR\x06atomic\x12\x0e\n" +
-	"\x02id\x18\x03 \x01(\tR\x02id\"T\n" +
+	"\x02id\x18\x03 \x01(\tR\x02id\x12\x18\n" +
+	"\areserve\x18\x04 \x01(\bR\areserve\"l\n" +
 	"\rBatchResponse\x12\x18\n" +
 	"\aallowed\x18\x01 \x01(\bR\aallowed\x12)\n" +
-	"\aresults\x18\x02 \x03(\v2\x0f.weir.v1.ResultR\aresults\"\x10\n" +
+	"\aresults\x18\x02 \x03(\v2\x0f.weir.v1.ResultR\aresults\x12\x16\n" +
+	"\x06ticket\x18\x03 \x01(\tR\x06ticket\"\x10\n" +
 	"\x0eRoutingRequest\"d\n" +
 	"\x0fRoutingResponse\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12#\n" +
@@ -1910,7 +2069,7 @@ const file_weir_v1_limiter_proto_rawDesc = "" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\aaddress\x18\x02 \x01(\tR\aaddress\"8\n" +
 	"\vStreamCalls\x12)\n" +
-	"\x05calls\x18\x01 \x03(\v2\x13.weir.v1.StreamCallR\x05calls\"\xf4\x01\n" +
+	"\x05calls\x18\x01 \x03(\v2\x13.weir.v1.StreamCallR\x05calls\"\x8e\x02\n" +
 	"\n" +
 	"StreamCall\x120\n" +
 	"\toperation\x18\x01 \x01(\x0e2\x12.weir.v1.OperationR\toperation\x122\n" +
@@ -1918,7 +2077,8 @@ const file_weir_v1_limiter_proto_rawDesc = "" +
 	"\x06atomic\x18\x03 \x01(\bR\x06atomic\x12\x14\n" +
 	"\x05allow\x18\x04 \x01(\bR\x05allow\x12\"\n" +
 	"\runtil_unix_ns\x18\x05 \x01(\x03R\vuntilUnixNs\x12.\n" +
-	"\x06assign\x18\x06 \x01(\v2\x16.weir.v1.AssignRequestR\x06assign\"\xba\x02\n" +
+	"\x06assign\x18\x06 \x01(\v2\x16.weir.v1.AssignRequestR\x06assign\x12\x18\n" +
+	"\acancels\x18\x0f \x01(\x04R\acancels\"\xf8\x03\n" +
 	"\rStreamRequest\x12\x16\n" +
 	"\x06policy\x18\x01 \x01(\fR\x06policy\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\fR\x03key\x12\x17\n" +
@@ -1933,7 +2093,15 @@ const file_weir_v1_limiter_proto_rawDesc = "" +
 	"\x04peek\x18\n" +
 	" \x01(\bR\x04peek\x12\x0e\n" +
 	"\x02id\x18\v \x01(\fR\x02id\x12\x16\n" +
-	"\x06amount\x18\f \x01(\x03R\x06amountB\a\n" +
+	"\x06amount\x18\f \x01(\x03R\x06amount\x127\n" +
+	"\x05costs\x18\r \x03(\v2!.weir.v1.StreamRequest.CostsEntryR\x05costs\x12\x18\n" +
+	"\areserve\x18\x0e \x01(\bR\areserve\x12\x16\n" +
+	"\x06ticket\x18\x0f \x01(\fR\x06ticket\x12\x17\n" +
+	"\await_ns\x18\x10 \x01(\x03R\x06waitNs\x1a8\n" +
+	"\n" +
+	"CostsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01B\a\n" +
 	"\x05_cost\"[\n" +
 	"\rStreamReplies\x12.\n" +
 	"\areplies\x18\x01 \x03(\v2\x14.weir.v1.StreamReplyR\areplies\x12\x1a\n" +
@@ -1943,7 +2111,7 @@ const file_weir_v1_limiter_proto_rawDesc = "" +
 	"\aresults\x18\x02 \x03(\v2\x15.weir.v1.StreamResultR\aresults\x12\x12\n" +
 	"\x04code\x18\x03 \x01(\rR\x04code\x12\x14\n" +
 	"\x05error\x18\x04 \x01(\tR\x05error\x122\n" +
-	"\arouting\x18\x05 \x01(\v2\x18.weir.v1.RoutingResponseR\arouting\"\x9c\x03\n" +
+	"\arouting\x18\x05 \x01(\v2\x18.weir.v1.RoutingResponseR\arouting\"\xb4\x03\n" +
 	"\fStreamResult\x12\x18\n" +
 	"\aallowed\x18\x01 \x01(\bR\aallowed\x12\x1a\n" +
 	"\bdegraded\x18\x02 \x01(\bR\bdegraded\x12\x1d\n" +
@@ -1960,13 +2128,15 @@ const file_weir_v1_limiter_proto_rawDesc = "" +
 	" \x01(\x03R\batUnixNs\x12,\n" +
 	"\x06limits\x18\v \x03(\v2\x14.weir.v1.LimitResultR\x06limits\x12\x12\n" +
 	"\x04used\x18\r \x01(\x03R\x04used\x12\x1a\n" +
-	"\brepeated\x18\x0e \x01(\bR\brepeated*\x82\x01\n" +
+	"\brepeated\x18\x0e \x01(\bR\brepeated\x12\x16\n" +
+	"\x06ticket\x18\x0f \x01(\fR\x06ticket*\x96\x01\n" +
 	"\x06Reason\x12\x16\n" +
 	"\x12REASON_UNSPECIFIED\x10\x00\x12\x15\n" +
 	"\x11REASON_OVER_LIMIT\x10\x01\x12\x1d\n" +
 	"\x19REASON_COST_EXCEEDS_LIMIT\x10\x02\x12\x12\n" +
 	"\x0eREASON_BLOCKED\x10\x03\x12\x16\n" +
-	"\x12REASON_UNAVAILABLE\x10\x04*\x93\x02\n" +
+	"\x12REASON_UNAVAILABLE\x10\x04\x12\x12\n" +
+	"\x0eREASON_PENALTY\x10\x05*\xd4\x02\n" +
 	"\tOperation\x12\x19\n" +
 	"\x15OPERATION_UNSPECIFIED\x10\x00\x12\x13\n" +
 	"\x0fOPERATION_CHECK\x10\x01\x12\x12\n" +
@@ -1980,7 +2150,10 @@ const file_weir_v1_limiter_proto_rawDesc = "" +
 	"\x11OPERATION_ROUTING\x10\t\x12\x14\n" +
 	"\x10OPERATION_ASSIGN\x10\n" +
 	"\x12\x13\n" +
-	"\x0fOPERATION_GRANT\x10\v2\xc0\x04\n" +
+	"\x0fOPERATION_GRANT\x10\v\x12\x13\n" +
+	"\x0fOPERATION_RENEW\x10\x14\x12\x14\n" +
+	"\x10OPERATION_SETTLE\x10\x15\x12\x14\n" +
+	"\x10OPERATION_CANCEL\x10\x162\x99\x05\n" +
 	"\aLimiter\x12*\n" +
 	"\x05Check\x12\x10.weir.v1.Request\x1a\x0f.weir.v1.Result\x12)\n" +
 	"\x04Peek\x12\x10.weir.v1.Request\x1a\x0f.weir.v1.Result\x12+\n" +
@@ -1989,7 +2162,9 @@ const file_weir_v1_limiter_proto_rawDesc = "" +
 	"\x05Reset\x12\x10.weir.v1.Request\x1a\x0f.weir.v1.Result\x12?\n" +
 	"\bOverride\x12\x18.weir.v1.OverrideRequest\x1a\x19.weir.v1.OverrideResponse\x129\n" +
 	"\x06Assign\x12\x16.weir.v1.AssignRequest\x1a\x17.weir.v1.AssignResponse\x12*\n" +
-	"\x05Grant\x12\x10.weir.v1.Request\x1a\x0f.weir.v1.Result\x126\n" +
+	"\x05Grant\x12\x10.weir.v1.Request\x1a\x0f.weir.v1.Result\x12*\n" +
+	"\x05Renew\x12\x10.weir.v1.Request\x1a\x0f.weir.v1.Result\x12+\n" +
+	"\x06Settle\x12\x10.weir.v1.Request\x1a\x0f.weir.v1.Result\x126\n" +
 	"\x05Batch\x12\x15.weir.v1.BatchRequest\x1a\x16.weir.v1.BatchResponse\x12:\n" +
 	"\x06Stream\x12\x14.weir.v1.StreamCalls\x1a\x16.weir.v1.StreamReplies(\x010\x01\x12<\n" +
 	"\aRouting\x12\x17.weir.v1.RoutingRequest\x1a\x18.weir.v1.RoutingResponseB4Z2github.com/weir/weir/proto/weir/v1;weirv1b\x06proto3"
@@ -2007,7 +2182,7 @@ func file_weir_v1_limiter_proto_rawDescGZIP() []byte {
 }
 
 var file_weir_v1_limiter_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_weir_v1_limiter_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
+var file_weir_v1_limiter_proto_msgTypes = make([]protoimpl.MessageInfo, 24)
 var file_weir_v1_limiter_proto_goTypes = []any{
 	(Reason)(0),              // 0: weir.v1.Reason
 	(Operation)(0),           // 1: weir.v1.Operation
@@ -2032,56 +2207,64 @@ var file_weir_v1_limiter_proto_goTypes = []any{
 	(*StreamReplies)(nil),    // 20: weir.v1.StreamReplies
 	(*StreamReply)(nil),      // 21: weir.v1.StreamReply
 	(*StreamResult)(nil),     // 22: weir.v1.StreamResult
-	nil,                      // 23: weir.v1.Assignment.LimitsEntry
+	nil,                      // 23: weir.v1.Request.CostsEntry
+	nil,                      // 24: weir.v1.Assignment.LimitsEntry
+	nil,                      // 25: weir.v1.StreamRequest.CostsEntry
 }
 var file_weir_v1_limiter_proto_depIdxs = []int32{
 	3,  // 0: weir.v1.Request.limits:type_name -> weir.v1.Limit
-	0,  // 1: weir.v1.Result.reason:type_name -> weir.v1.Reason
-	5,  // 2: weir.v1.Result.limits:type_name -> weir.v1.LimitResult
-	3,  // 3: weir.v1.LimitResult.definition:type_name -> weir.v1.Limit
-	9,  // 4: weir.v1.AssignRequest.assignments:type_name -> weir.v1.Assignment
-	23, // 5: weir.v1.Assignment.limits:type_name -> weir.v1.Assignment.LimitsEntry
-	2,  // 6: weir.v1.BatchRequest.checks:type_name -> weir.v1.Request
-	4,  // 7: weir.v1.BatchResponse.results:type_name -> weir.v1.Result
-	16, // 8: weir.v1.RoutingResponse.nodes:type_name -> weir.v1.Node
-	18, // 9: weir.v1.StreamCalls.calls:type_name -> weir.v1.StreamCall
-	1,  // 10: weir.v1.StreamCall.operation:type_name -> weir.v1.Operation
-	19, // 11: weir.v1.StreamCall.requests:type_name -> weir.v1.StreamRequest
-	8,  // 12: weir.v1.StreamCall.assign:type_name -> weir.v1.AssignRequest
-	3,  // 13: weir.v1.StreamRequest.limits:type_name -> weir.v1.Limit
-	21, // 14: weir.v1.StreamReplies.replies:type_name -> weir.v1.StreamReply
-	22, // 15: weir.v1.StreamReply.results:type_name -> weir.v1.StreamResult
-	15, // 16: weir.v1.StreamReply.routing:type_name -> weir.v1.RoutingResponse
-	0,  // 17: weir.v1.StreamResult.reason:type_name -> weir.v1.Reason
-	5,  // 18: weir.v1.StreamResult.limits:type_name -> weir.v1.LimitResult
-	10, // 19: weir.v1.Assignment.LimitsEntry.value:type_name -> weir.v1.Numbers
-	2,  // 20: weir.v1.Limiter.Check:input_type -> weir.v1.Request
-	2,  // 21: weir.v1.Limiter.Peek:input_type -> weir.v1.Request
-	2,  // 22: weir.v1.Limiter.Charge:input_type -> weir.v1.Request
-	2,  // 23: weir.v1.Limiter.Refund:input_type -> weir.v1.Request
-	2,  // 24: weir.v1.Limiter.Reset:input_type -> weir.v1.Request
-	6,  // 25: weir.v1.Limiter.Override:input_type -> weir.v1.OverrideRequest
-	8,  // 26: weir.v1.Limiter.Assign:input_type -> weir.v1.AssignRequest
-	2,  // 27: weir.v1.Limiter.Grant:input_type -> weir.v1.Request
-	12, // 28: weir.v1.Limiter.Batch:input_type -> weir.v1.BatchRequest
-	17, // 29: weir.v1.Limiter.Stream:input_type -> weir.v1.StreamCalls
-	14, // 30: weir.v1.Limiter.Routing:input_type -> weir.v1.RoutingRequest
-	4,  // 31: weir.v1.Limiter.Check:output_type -> weir.v1.Result
-	4,  // 32: weir.v1.Limiter.Peek:output_type -> weir.v1.Result
-	4,  // 33: weir.v1.Limiter.Charge:output_type -> weir.v1.Result
-	4,  // 34: weir.v1.Limiter.Refund:output_type -> weir.v1.Result
-	4,  // 35: weir.v1.Limiter.Reset:output_type -> weir.v1.Result
-	7,  // 36: weir.v1.Limiter.Override:output_type -> weir.v1.OverrideResponse
-	11, // 37: weir.v1.Limiter.Assign:output_type -> weir.v1.AssignResponse
-	4,  // 38: weir.v1.Limiter.Grant:output_type -> weir.v1.Result
-	13, // 39: weir.v1.Limiter.Batch:output_type -> weir.v1.BatchResponse
-	20, // 40: weir.v1.Limiter.Stream:output_type -> weir.v1.StreamReplies
-	15, // 41: weir.v1.Limiter.Routing:output_type -> weir.v1.RoutingResponse
-	31, // [31:42] is the sub-list for method output_type
-	20, // [20:31] is the sub-list for method input_type
-	20, // [20:20] is the sub-list for extension type_name
-	20, // [20:20] is the sub-list for extension extendee
-	0,  // [0:20] is the sub-list for field type_name
+	23, // 1: weir.v1.Request.costs:type_name -> weir.v1.Request.CostsEntry
+	0,  // 2: weir.v1.Result.reason:type_name -> weir.v1.Reason
+	5,  // 3: weir.v1.Result.limits:type_name -> weir.v1.LimitResult
+	3,  // 4: weir.v1.LimitResult.definition:type_name -> weir.v1.Limit
+	9,  // 5: weir.v1.AssignRequest.assignments:type_name -> weir.v1.Assignment
+	24, // 6: weir.v1.Assignment.limits:type_name -> weir.v1.Assignment.LimitsEntry
+	2,  // 7: weir.v1.BatchRequest.checks:type_name -> weir.v1.Request
+	4,  // 8: weir.v1.BatchResponse.results:type_name -> weir.v1.Result
+	16, // 9: weir.v1.RoutingResponse.nodes:type_name -> weir.v1.Node
+	18, // 10: weir.v1.StreamCalls.calls:type_name -> weir.v1.StreamCall
+	1,  // 11: weir.v1.StreamCall.operation:type_name -> weir.v1.Operation
+	19, // 12: weir.v1.StreamCall.requests:type_name -> weir.v1.StreamRequest
+	8,  // 13: weir.v1.StreamCall.assign:type_name -> weir.v1.AssignRequest
+	3,  // 14: weir.v1.StreamRequest.limits:type_name -> weir.v1.Limit
+	25, // 15: weir.v1.StreamRequest.costs:type_name -> weir.v1.StreamRequest.CostsEntry
+	21, // 16: weir.v1.StreamReplies.replies:type_name -> weir.v1.StreamReply
+	22, // 17: weir.v1.StreamReply.results:type_name -> weir.v1.StreamResult
+	15, // 18: weir.v1.StreamReply.routing:type_name -> weir.v1.RoutingResponse
+	0,  // 19: weir.v1.StreamResult.reason:type_name -> weir.v1.Reason
+	5,  // 20: weir.v1.StreamResult.limits:type_name -> weir.v1.LimitResult
+	10, // 21: weir.v1.Assignment.LimitsEntry.value:type_name -> weir.v1.Numbers
+	2,  // 22: weir.v1.Limiter.Check:input_type -> weir.v1.Request
+	2,  // 23: weir.v1.Limiter.Peek:input_type -> weir.v1.Request
+	2,  // 24: weir.v1.Limiter.Charge:input_type -> weir.v1.Request
+	2,  // 25: weir.v1.Limiter.Refund:input_type -> weir.v1.Request
+	2,  // 26: weir.v1.Limiter.Reset:input_type -> weir.v1.Request
+	6,  // 27: weir.v1.Limiter.Override:input_type -> weir.v1.OverrideRequest
+	8,  // 28: weir.v1.Limiter.Assign:input_type -> weir.v1.AssignRequest
+	2,  // 29: weir.v1.Limiter.Grant:input_type -> weir.v1.Request
+	2,  // 30: weir.v1.Limiter.Renew:input_type -> weir.v1.Request
+	2,  // 31: weir.v1.Limiter.Settle:input_type -> weir.v1.Request
+	12, // 32: weir.v1.Limiter.Batch:input_type -> weir.v1.BatchRequest
+	17, // 33: weir.v1.Limiter.Stream:input_type -> weir.v1.StreamCalls
+	14, // 34: weir.v1.Limiter.Routing:input_type -> weir.v1.RoutingRequest
+	4,  // 35: weir.v1.Limiter.Check:output_type -> weir.v1.Result
+	4,  // 36: weir.v1.Limiter.Peek:output_type -> weir.v1.Result
+	4,  // 37: weir.v1.Limiter.Charge:output_type -> weir.v1.Result
+	4,  // 38: weir.v1.Limiter.Refund:output_type -> weir.v1.Result
+	4,  // 39: weir.v1.Limiter.Reset:output_type -> weir.v1.Result
+	7,  // 40: weir.v1.Limiter.Override:output_type -> weir.v1.OverrideResponse
+	11, // 41: weir.v1.Limiter.Assign:output_type -> weir.v1.AssignResponse
+	4,  // 42: weir.v1.Limiter.Grant:output_type -> weir.v1.Result
+	4,  // 43: weir.v1.Limiter.Renew:output_type -> weir.v1.Result
+	4,  // 44: weir.v1.Limiter.Settle:output_type -> weir.v1.Result
+	13, // 45: weir.v1.Limiter.Batch:output_type -> weir.v1.BatchResponse
+	20, // 46: weir.v1.Limiter.Stream:output_type -> weir.v1.StreamReplies
+	15, // 47: weir.v1.Limiter.Routing:output_type -> weir.v1.RoutingResponse
+	35, // [35:48] is the sub-list for method output_type
+	22, // [22:35] is the sub-list for method input_type
+	22, // [22:22] is the sub-list for extension type_name
+	22, // [22:22] is the sub-list for extension extendee
+	0,  // [0:22] is the sub-list for field type_name
 }
 
 func init() { file_weir_v1_limiter_proto_init() }
@@ -2099,7 +2282,7 @@ func file_weir_v1_limiter_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_weir_v1_limiter_proto_rawDesc), len(file_weir_v1_limiter_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   22,
+			NumMessages:   24,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

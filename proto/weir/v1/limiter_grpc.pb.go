@@ -27,6 +27,8 @@ const (
 	Limiter_Override_FullMethodName = "/weir.v1.Limiter/Override"
 	Limiter_Assign_FullMethodName   = "/weir.v1.Limiter/Assign"
 	Limiter_Grant_FullMethodName    = "/weir.v1.Limiter/Grant"
+	Limiter_Renew_FullMethodName    = "/weir.v1.Limiter/Renew"
+	Limiter_Settle_FullMethodName   = "/weir.v1.Limiter/Settle"
 	Limiter_Batch_FullMethodName    = "/weir.v1.Limiter/Batch"
 	Limiter_Stream_FullMethodName   = "/weir.v1.Limiter/Stream"
 	Limiter_Routing_FullMethodName  = "/weir.v1.Limiter/Routing"
@@ -41,7 +43,7 @@ const (
 //
 // The errors are INVALID_ARGUMENT, NOT_FOUND (no such policy), UNAUTHENTICATED,
 // PERMISSION_DENIED, FAILED_PRECONDITION (an id that was used with other
-// arguments), UNAVAILABLE (not applied) and UNKNOWN (it may have been applied).
+// arguments, or a ticket that has run out), UNAVAILABLE (not applied) and UNKNOWN (it may have been applied).
 type LimiterClient interface {
 	// Check decides, and charges the cost if it is allowed.
 	Check(ctx context.Context, in *Request, opts ...grpc.CallOption) (*Result, error)
@@ -60,6 +62,11 @@ type LimiterClient interface {
 	// Grant raises one fixed-window or calendar limit of a key by an amount, until
 	// its running window ends. It needs the admin token.
 	Grant(ctx context.Context, in *Request, opts ...grpc.CallOption) (*Result, error)
+	// Renew starts the leases of a ticket's slots afresh. It takes only the ticket.
+	Renew(ctx context.Context, in *Request, opts ...grpc.CallOption) (*Result, error)
+	// Settle frees a ticket's slots, and corrects the cost and the costs that it
+	// gives. Settling again changes nothing.
+	Settle(ctx context.Context, in *Request, opts ...grpc.CallOption) (*Result, error)
 	// Batch makes up to 1,000 checks.
 	Batch(ctx context.Context, in *BatchRequest, opts ...grpc.CallOption) (*BatchResponse, error)
 	// Stream carries all of the above, many to a message. Calls run concurrently,
@@ -158,6 +165,26 @@ func (c *limiterClient) Grant(ctx context.Context, in *Request, opts ...grpc.Cal
 	return out, nil
 }
 
+func (c *limiterClient) Renew(ctx context.Context, in *Request, opts ...grpc.CallOption) (*Result, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Result)
+	err := c.cc.Invoke(ctx, Limiter_Renew_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *limiterClient) Settle(ctx context.Context, in *Request, opts ...grpc.CallOption) (*Result, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Result)
+	err := c.cc.Invoke(ctx, Limiter_Settle_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *limiterClient) Batch(ctx context.Context, in *BatchRequest, opts ...grpc.CallOption) (*BatchResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(BatchResponse)
@@ -200,7 +227,7 @@ func (c *limiterClient) Routing(ctx context.Context, in *RoutingRequest, opts ..
 //
 // The errors are INVALID_ARGUMENT, NOT_FOUND (no such policy), UNAUTHENTICATED,
 // PERMISSION_DENIED, FAILED_PRECONDITION (an id that was used with other
-// arguments), UNAVAILABLE (not applied) and UNKNOWN (it may have been applied).
+// arguments, or a ticket that has run out), UNAVAILABLE (not applied) and UNKNOWN (it may have been applied).
 type LimiterServer interface {
 	// Check decides, and charges the cost if it is allowed.
 	Check(context.Context, *Request) (*Result, error)
@@ -219,6 +246,11 @@ type LimiterServer interface {
 	// Grant raises one fixed-window or calendar limit of a key by an amount, until
 	// its running window ends. It needs the admin token.
 	Grant(context.Context, *Request) (*Result, error)
+	// Renew starts the leases of a ticket's slots afresh. It takes only the ticket.
+	Renew(context.Context, *Request) (*Result, error)
+	// Settle frees a ticket's slots, and corrects the cost and the costs that it
+	// gives. Settling again changes nothing.
+	Settle(context.Context, *Request) (*Result, error)
 	// Batch makes up to 1,000 checks.
 	Batch(context.Context, *BatchRequest) (*BatchResponse, error)
 	// Stream carries all of the above, many to a message. Calls run concurrently,
@@ -260,6 +292,12 @@ func (UnimplementedLimiterServer) Assign(context.Context, *AssignRequest) (*Assi
 }
 func (UnimplementedLimiterServer) Grant(context.Context, *Request) (*Result, error) {
 	return nil, status.Error(codes.Unimplemented, "method Grant not implemented")
+}
+func (UnimplementedLimiterServer) Renew(context.Context, *Request) (*Result, error) {
+	return nil, status.Error(codes.Unimplemented, "method Renew not implemented")
+}
+func (UnimplementedLimiterServer) Settle(context.Context, *Request) (*Result, error) {
+	return nil, status.Error(codes.Unimplemented, "method Settle not implemented")
 }
 func (UnimplementedLimiterServer) Batch(context.Context, *BatchRequest) (*BatchResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Batch not implemented")
@@ -435,6 +473,42 @@ func _Limiter_Grant_Handler(srv interface{}, ctx context.Context, dec func(inter
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Limiter_Renew_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(Request)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(LimiterServer).Renew(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Limiter_Renew_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(LimiterServer).Renew(ctx, req.(*Request))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Limiter_Settle_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(Request)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(LimiterServer).Settle(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Limiter_Settle_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(LimiterServer).Settle(ctx, req.(*Request))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _Limiter_Batch_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(BatchRequest)
 	if err := dec(in); err != nil {
@@ -516,6 +590,14 @@ var Limiter_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Grant",
 			Handler:    _Limiter_Grant_Handler,
+		},
+		{
+			MethodName: "Renew",
+			Handler:    _Limiter_Renew_Handler,
+		},
+		{
+			MethodName: "Settle",
+			Handler:    _Limiter_Settle_Handler,
 		},
 		{
 			MethodName: "Batch",

@@ -859,7 +859,15 @@ type Op struct {
 	Digest    uint64 `protobuf:"fixed64,16,opt,name=digest,proto3" json:"digest,omitempty"`
 	Undo      bool   `protobuf:"varint,17,opt,name=undo,proto3" json:"undo,omitempty"`
 	// What an assign stores. It has no limits.
-	Assignment    []byte `protobuf:"bytes,18,opt,name=assignment,proto3" json:"assignment,omitempty"`
+	Assignment []byte `protobuf:"bytes,18,opt,name=assignment,proto3" json:"assignment,omitempty"`
+	// The cost in each unit.
+	Units  []string `protobuf:"bytes,30,rep,name=units,proto3" json:"units,omitempty"`
+	Costs  []int64  `protobuf:"varint,31,rep,packed,name=costs,proto3" json:"costs,omitempty"`
+	Ticket []byte   `protobuf:"bytes,32,opt,name=ticket,proto3" json:"ticket,omitempty"`
+	// In nanoseconds.
+	Wait          int64 `protobuf:"varint,33,opt,name=wait,proto3" json:"wait,omitempty"`
+	Place         int64 `protobuf:"fixed64,34,opt,name=place,proto3" json:"place,omitempty"`
+	Strikes       bool  `protobuf:"varint,35,opt,name=strikes,proto3" json:"strikes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1020,6 +1028,48 @@ func (x *Op) GetAssignment() []byte {
 	return nil
 }
 
+func (x *Op) GetUnits() []string {
+	if x != nil {
+		return x.Units
+	}
+	return nil
+}
+
+func (x *Op) GetCosts() []int64 {
+	if x != nil {
+		return x.Costs
+	}
+	return nil
+}
+
+func (x *Op) GetTicket() []byte {
+	if x != nil {
+		return x.Ticket
+	}
+	return nil
+}
+
+func (x *Op) GetWait() int64 {
+	if x != nil {
+		return x.Wait
+	}
+	return 0
+}
+
+func (x *Op) GetPlace() int64 {
+	if x != nil {
+		return x.Place
+	}
+	return 0
+}
+
+func (x *Op) GetStrikes() bool {
+	if x != nil {
+		return x.Strikes
+	}
+	return false
+}
+
 type Override struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Allow         bool                   `protobuf:"varint,1,opt,name=allow,proto3" json:"allow,omitempty"`
@@ -1138,6 +1188,9 @@ type Answer struct {
 	Repeated bool   `protobuf:"varint,17,opt,name=repeated,proto3" json:"repeated,omitempty"`
 	// The limit and the burst of each limit, if those applied were not the operation's.
 	Numbers       []int64 `protobuf:"varint,18,rep,packed,name=numbers,proto3" json:"numbers,omitempty"`
+	Ticket        []byte  `protobuf:"bytes,30,opt,name=ticket,proto3" json:"ticket,omitempty"`
+	Place         int64   `protobuf:"fixed64,31,opt,name=place,proto3" json:"place,omitempty"`
+	Penalized     bool    `protobuf:"varint,32,opt,name=penalized,proto3" json:"penalized,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1296,6 +1349,27 @@ func (x *Answer) GetNumbers() []int64 {
 		return x.Numbers
 	}
 	return nil
+}
+
+func (x *Answer) GetTicket() []byte {
+	if x != nil {
+		return x.Ticket
+	}
+	return nil
+}
+
+func (x *Answer) GetPlace() int64 {
+	if x != nil {
+		return x.Place
+	}
+	return 0
+}
+
+func (x *Answer) GetPenalized() bool {
+	if x != nil {
+		return x.Penalized
+	}
+	return false
 }
 
 type Standing struct {
@@ -1967,7 +2041,7 @@ const file_weir_peer_v2_peer_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\";\n" +
 	"\tThreshold\x12\x14\n" +
 	"\x05limit\x18\x01 \x01(\rR\x05limit\x12\x18\n" +
-	"\apercent\x18\x02 \x01(\rR\apercent\"\xbf\x03\n" +
+	"\apercent\x18\x02 \x01(\rR\apercent\"\xc7\x04\n" +
 	"\x02Op\x12\x0e\n" +
 	"\x02op\x18\x01 \x01(\rR\x02op\x12\x16\n" +
 	"\x06policy\x18\x02 \x01(\fR\x06policy\x12\x10\n" +
@@ -1991,12 +2065,18 @@ const file_weir_peer_v2_peer_proto_rawDesc = "" +
 	"\x04undo\x18\x11 \x01(\bR\x04undo\x12\x1e\n" +
 	"\n" +
 	"assignment\x18\x12 \x01(\fR\n" +
-	"assignment\"6\n" +
+	"assignment\x12\x14\n" +
+	"\x05units\x18\x1e \x03(\tR\x05units\x12\x14\n" +
+	"\x05costs\x18\x1f \x03(\x03R\x05costs\x12\x16\n" +
+	"\x06ticket\x18  \x01(\fR\x06ticket\x12\x12\n" +
+	"\x04wait\x18! \x01(\x03R\x04wait\x12\x14\n" +
+	"\x05place\x18\" \x01(\x10R\x05place\x12\x18\n" +
+	"\astrikes\x18# \x01(\bR\astrikes\"6\n" +
 	"\bOverride\x12\x14\n" +
 	"\x05allow\x18\x01 \x01(\bR\x05allow\x12\x14\n" +
 	"\x05until\x18\x02 \x01(\x10R\x05until\"9\n" +
 	"\aAnswers\x12.\n" +
-	"\aanswers\x18\x01 \x03(\v2\x14.weir.peer.v2.AnswerR\aanswers\"\xde\x03\n" +
+	"\aanswers\x18\x01 \x03(\v2\x14.weir.peer.v2.AnswerR\aanswers\"\xaa\x04\n" +
 	"\x06Answer\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x16\n" +
 	"\x06status\x18\x02 \x01(\rR\x06status\x12\x18\n" +
@@ -2018,7 +2098,10 @@ const file_weir_peer_v2_peer_proto_rawDesc = "" +
 	"\x06holder\x18\x0f \x01(\x06R\x06holder\x12\x12\n" +
 	"\x04used\x18\x10 \x01(\x03R\x04used\x12\x1a\n" +
 	"\brepeated\x18\x11 \x01(\bR\brepeated\x12\x18\n" +
-	"\anumbers\x18\x12 \x03(\x03R\anumbers\"\xcd\x01\n" +
+	"\anumbers\x18\x12 \x03(\x03R\anumbers\x12\x16\n" +
+	"\x06ticket\x18\x1e \x01(\fR\x06ticket\x12\x14\n" +
+	"\x05place\x18\x1f \x01(\x10R\x05place\x12\x1c\n" +
+	"\tpenalized\x18  \x01(\bR\tpenalized\"\xcd\x01\n" +
 	"\bStanding\x12\x18\n" +
 	"\aallowed\x18\x01 \x01(\bR\aallowed\x12\x14\n" +
 	"\x05never\x18\x02 \x01(\bR\x05never\x12\x1c\n" +
@@ -2069,10 +2152,11 @@ const file_weir_peer_v2_peer_proto_rawDesc = "" +
 	"\x05block\x18\x02 \x01(\fR\x05block\"9\n" +
 	"\tCopyReply\x12\x16\n" +
 	"\x06status\x18\x01 \x01(\rR\x06status\x12\x14\n" +
-	"\x05block\x18\x02 \x01(\fR\x05block2\x9d\x02\n" +
+	"\x05block\x18\x02 \x01(\fR\x05block2\xcf\x02\n" +
 	"\x04Peer\x123\n" +
 	"\x05Watch\x12\x12.weir.peer.v2.Ping\x1a\x12.weir.peer.v2.Pong(\x010\x01\x127\n" +
-	"\aForward\x12\x11.weir.peer.v2.Ops\x1a\x15.weir.peer.v2.Answers(\x010\x01\x12<\n" +
+	"\aForward\x12\x11.weir.peer.v2.Ops\x1a\x15.weir.peer.v2.Answers(\x010\x01\x120\n" +
+	"\x05Queue\x12\x11.weir.peer.v2.Ops\x1a\x14.weir.peer.v2.Answer\x12<\n" +
 	"\tReplicate\x12\x13.weir.peer.v2.Frame\x1a\x16.weir.peer.v2.Receipts(\x010\x01\x12-\n" +
 	"\x03Ask\x12\x12.weir.peer.v2.Text\x1a\x12.weir.peer.v2.Text\x12:\n" +
 	"\x04Copy\x12\x19.weir.peer.v2.CopyRequest\x1a\x17.weir.peer.v2.CopyReplyB9Z7github.com/weir/weir/proto/weir/peer/v2;peerv2b\x06proto3"
@@ -2136,16 +2220,18 @@ var file_weir_peer_v2_peer_proto_depIdxs = []int32{
 	16, // 16: weir.peer.v2.Block.frame:type_name -> weir.peer.v2.Frame
 	2,  // 17: weir.peer.v2.Peer.Watch:input_type -> weir.peer.v2.Ping
 	8,  // 18: weir.peer.v2.Peer.Forward:input_type -> weir.peer.v2.Ops
-	16, // 19: weir.peer.v2.Peer.Replicate:input_type -> weir.peer.v2.Frame
-	0,  // 20: weir.peer.v2.Peer.Ask:input_type -> weir.peer.v2.Text
-	21, // 21: weir.peer.v2.Peer.Copy:input_type -> weir.peer.v2.CopyRequest
-	4,  // 22: weir.peer.v2.Peer.Watch:output_type -> weir.peer.v2.Pong
-	13, // 23: weir.peer.v2.Peer.Forward:output_type -> weir.peer.v2.Answers
-	18, // 24: weir.peer.v2.Peer.Replicate:output_type -> weir.peer.v2.Receipts
-	0,  // 25: weir.peer.v2.Peer.Ask:output_type -> weir.peer.v2.Text
-	22, // 26: weir.peer.v2.Peer.Copy:output_type -> weir.peer.v2.CopyReply
-	22, // [22:27] is the sub-list for method output_type
-	17, // [17:22] is the sub-list for method input_type
+	8,  // 19: weir.peer.v2.Peer.Queue:input_type -> weir.peer.v2.Ops
+	16, // 20: weir.peer.v2.Peer.Replicate:input_type -> weir.peer.v2.Frame
+	0,  // 21: weir.peer.v2.Peer.Ask:input_type -> weir.peer.v2.Text
+	21, // 22: weir.peer.v2.Peer.Copy:input_type -> weir.peer.v2.CopyRequest
+	4,  // 23: weir.peer.v2.Peer.Watch:output_type -> weir.peer.v2.Pong
+	13, // 24: weir.peer.v2.Peer.Forward:output_type -> weir.peer.v2.Answers
+	14, // 25: weir.peer.v2.Peer.Queue:output_type -> weir.peer.v2.Answer
+	18, // 26: weir.peer.v2.Peer.Replicate:output_type -> weir.peer.v2.Receipts
+	0,  // 27: weir.peer.v2.Peer.Ask:output_type -> weir.peer.v2.Text
+	22, // 28: weir.peer.v2.Peer.Copy:output_type -> weir.peer.v2.CopyReply
+	23, // [23:29] is the sub-list for method output_type
+	17, // [17:23] is the sub-list for method input_type
 	17, // [17:17] is the sub-list for extension type_name
 	17, // [17:17] is the sub-list for extension extendee
 	0,  // [0:17] is the sub-list for field type_name

@@ -25,6 +25,7 @@ const _ = grpc.SupportPackageIsVersion9
 const (
 	Peer_Watch_FullMethodName     = "/weir.peer.v2.Peer/Watch"
 	Peer_Forward_FullMethodName   = "/weir.peer.v2.Peer/Forward"
+	Peer_Queue_FullMethodName     = "/weir.peer.v2.Peer/Queue"
 	Peer_Replicate_FullMethodName = "/weir.peer.v2.Peer/Replicate"
 	Peer_Ask_FullMethodName       = "/weir.peer.v2.Peer/Ask"
 	Peer_Copy_FullMethodName      = "/weir.peer.v2.Peer/Copy"
@@ -42,6 +43,8 @@ type PeerClient interface {
 	Watch(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[Ping, Pong], error)
 	// Forward carries operations to the holder of their partition.
 	Forward(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[Ops, Answers], error)
+	// Queue carries one check that has a place, and lasts while it waits.
+	Queue(ctx context.Context, in *Ops, opts ...grpc.CallOption) (*Answer, error)
 	// Replicate carries state. Each frame is answered before the next is sent.
 	Replicate(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[Frame, Receipts], error)
 	// Ask carries an operator's question, so that any node can speak for all.
@@ -83,6 +86,16 @@ func (c *peerClient) Forward(ctx context.Context, opts ...grpc.CallOption) (grpc
 
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type Peer_ForwardClient = grpc.BidiStreamingClient[Ops, Answers]
+
+func (c *peerClient) Queue(ctx context.Context, in *Ops, opts ...grpc.CallOption) (*Answer, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Answer)
+	err := c.cc.Invoke(ctx, Peer_Queue_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
 
 func (c *peerClient) Replicate(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[Frame, Receipts], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
@@ -129,6 +142,8 @@ type PeerServer interface {
 	Watch(grpc.BidiStreamingServer[Ping, Pong]) error
 	// Forward carries operations to the holder of their partition.
 	Forward(grpc.BidiStreamingServer[Ops, Answers]) error
+	// Queue carries one check that has a place, and lasts while it waits.
+	Queue(context.Context, *Ops) (*Answer, error)
 	// Replicate carries state. Each frame is answered before the next is sent.
 	Replicate(grpc.BidiStreamingServer[Frame, Receipts]) error
 	// Ask carries an operator's question, so that any node can speak for all.
@@ -150,6 +165,9 @@ func (UnimplementedPeerServer) Watch(grpc.BidiStreamingServer[Ping, Pong]) error
 }
 func (UnimplementedPeerServer) Forward(grpc.BidiStreamingServer[Ops, Answers]) error {
 	return status.Error(codes.Unimplemented, "method Forward not implemented")
+}
+func (UnimplementedPeerServer) Queue(context.Context, *Ops) (*Answer, error) {
+	return nil, status.Error(codes.Unimplemented, "method Queue not implemented")
 }
 func (UnimplementedPeerServer) Replicate(grpc.BidiStreamingServer[Frame, Receipts]) error {
 	return status.Error(codes.Unimplemented, "method Replicate not implemented")
@@ -194,6 +212,24 @@ func _Peer_Forward_Handler(srv interface{}, stream grpc.ServerStream) error {
 
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type Peer_ForwardServer = grpc.BidiStreamingServer[Ops, Answers]
+
+func _Peer_Queue_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(Ops)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(PeerServer).Queue(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Peer_Queue_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(PeerServer).Queue(ctx, req.(*Ops))
+	}
+	return interceptor(ctx, in, info, handler)
+}
 
 func _Peer_Replicate_Handler(srv interface{}, stream grpc.ServerStream) error {
 	return srv.(PeerServer).Replicate(&grpc.GenericServerStream[Frame, Receipts]{ServerStream: stream})
@@ -245,6 +281,10 @@ var Peer_ServiceDesc = grpc.ServiceDesc{
 	ServiceName: "weir.peer.v2.Peer",
 	HandlerType: (*PeerServer)(nil),
 	Methods: []grpc.MethodDesc{
+		{
+			MethodName: "Queue",
+			Handler:    _Peer_Queue_Handler,
+		},
 		{
 			MethodName: "Ask",
 			Handler:    _Peer_Ask_Handler,
