@@ -22,6 +22,7 @@ func printBanner(w io.Writer, srv *server.Server, c *server.Config) {
 	line("HTTP", srv.HTTPAddr())
 	line("gRPC", srv.GRPCAddr())
 	line("RESP", srv.RESPAddr())
+	line("monitor", srv.MonitorAddr())
 	line("gossip", self.Gossip)
 	line("peer", self.Peer)
 	if policies := srv.Node().Policies().Names(); srv.HTTPAddr() != "" && len(policies) > 0 {

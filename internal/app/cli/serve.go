@@ -21,6 +21,7 @@ type serveCommand struct {
 	HTTP        string        `group:"API" default:"127.0.0.1:7070" help:"Address of the HTTP API; empty for none."`
 	GRPC        string        `group:"API" default:"127.0.0.1:7071" help:"Address of the gRPC API; empty for none."`
 	RESP        string        `group:"API" placeholder:"ADDRESS" help:"Address of the Redis protocol, for Redis clients and the Node and Python packages. Off by default."`
+	Monitor     string        `group:"API" placeholder:"ADDRESS" help:"Address for probes and metrics alone, with no TLS and no token. Off by default."`
 	IETFHeaders bool          `group:"API" help:"Also send the RateLimit and RateLimit-Policy fields of ${ietf_draft}."`
 	Drain       time.Duration `group:"API" default:"500ms" help:"How long to go on serving at shutdown, after /readyz starts to fail."`
 
@@ -120,6 +121,7 @@ func (cmd *serveCommand) config(logs io.Writer) server.Config {
 		HTTP:        cmd.HTTP,
 		GRPC:        cmd.GRPC,
 		RESP:        cmd.RESP,
+		Monitor:     cmd.Monitor,
 		PolicyFile:  cmd.Policies,
 		EnvoyConfig: cmd.EnvoyConfig,
 		Envoy:       envoy.Settings{ResponseHeaders: cmd.EnvoyResponseHeaders, CalendarMonths: cmd.EnvoyCalendarMonths},

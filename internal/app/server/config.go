@@ -21,6 +21,8 @@ type Config struct {
 	// HTTP, GRPC and RESP are the API's addresses. Port 0 picks a free port, and an
 	// empty address turns that API off.
 	HTTP, GRPC, RESP string
+	// Monitor, if set, is an address for probes and metrics alone, without TLS.
+	Monitor string
 	// PolicyFile is loaded again whenever it changes, as all files here are.
 	PolicyFile string
 	// EnvoyConfig, a directory or a file, turns on Envoy's rate limit service.
@@ -60,7 +62,7 @@ func (c Credential) Read() (string, error) {
 }
 
 // addresses are the API's, resolved. One that is off is nil.
-type addresses struct{ http, grpc, resp *net.TCPAddr }
+type addresses struct{ http, grpc, resp, monitor *net.TCPAddr }
 
 func (a addresses) loopback() bool {
 	return onLoopback(a.http) && onLoopback(a.grpc) && onLoopback(a.resp)
@@ -82,17 +84,20 @@ func (c *Config) check() (addrs addresses, err error) {
 	if err := c.TLS.check(); err != nil {
 		return addrs, err
 	}
-	if addrs.http, err = c.resolve("--http", c.HTTP); err != nil {
+	if addrs.http, err = c.resolveAPI("--http", c.HTTP); err != nil {
 		return addrs, err
 	}
-	if addrs.resp, err = c.resolve("--resp", c.RESP); err != nil {
+	if addrs.resp, err = c.resolveAPI("--resp", c.RESP); err != nil {
 		return addrs, err
 	}
-	addrs.grpc, err = c.resolve("--grpc", c.GRPC)
+	if addrs.monitor, err = resolve("--monitor", c.Monitor); err != nil { // it needs no token
+		return addrs, err
+	}
+	addrs.grpc, err = c.resolveAPI("--grpc", c.GRPC)
 	return addrs, err
 }
 
-func (c *Config) resolve(flag, address string) (*net.TCPAddr, error) {
+func resolve(flag, address string) (*net.TCPAddr, error) {
 	if address == "" {
 		return nil, nil
 	}
@@ -100,9 +105,14 @@ func (c *Config) resolve(flag, address string) (*net.TCPAddr, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w; give an address such as 127.0.0.1:7070", flag, err)
 	}
+	return addr, nil
+}
+
+func (c *Config) resolveAPI(flag, address string) (*net.TCPAddr, error) {
+	addr, err := resolve(flag, address)
 	if !onLoopback(addr) && !c.APIToken.given() && !c.NoAuth {
 		return nil, fmt.Errorf("%s %s is beyond loopback, where anyone could spend any key's quota; "+
 			"set --api-token (`weir keygen` makes one), or --no-auth if the network is trusted", flag, address)
 	}
-	return addr, nil
+	return addr, err
 }

@@ -50,6 +50,9 @@ type Server struct {
 	serving                                  sync.WaitGroup
 	failed                                   chan error
 
+	monitor         *httpapi.Server
+	monitorListener net.Listener // nil if it is off
+
 	// Shutdown's work, done once.
 	shutdown func() error
 }
@@ -70,13 +73,13 @@ func Start(c Config) (*Server, error) {
 		guard:        access.New(access.Config{APIToken: c.APIToken.Value, AdminToken: c.AdminToken.Value, Loopback: addrs.loopback()}),
 		certificates: certificates{files: c.TLS},
 		stopWatching: cancel,
-		failed:       make(chan error, 3),
+		failed:       make(chan error, 4),
 	}
 	s.sources = s.sourcesOf(&c)
 	s.shutdown = sync.OnceValue(s.stop)
 	if err := s.open(ctx, addrs); err != nil {
 		cancel()
-		for _, l := range []net.Listener{s.httpListener, s.grpcListener, s.respListener} {
+		for _, l := range []net.Listener{s.httpListener, s.grpcListener, s.respListener, s.monitorListener} {
 			if l != nil {
 				l.Close()
 			}
@@ -104,6 +107,9 @@ func (s *Server) open(ctx context.Context, addrs addresses) (err error) {
 		return err
 	}
 	if s.respListener, err = listen("--resp", addrs.resp); err != nil {
+		return err
+	}
+	if s.monitorListener, err = listen("--monitor", addrs.monitor); err != nil {
 		return err
 	}
 	if s.node, err = node.StartIn(node.Environment{API: s.GRPCAddr()}, s.config.Node); err == nil {
@@ -140,6 +146,8 @@ func (s *Server) serve(addrs addresses) {
 		s.http.Handle("POST /json", httpapi.API, service)
 		s.http.Handle("GET /healthcheck", httpapi.Unguarded, s.http.Readiness())
 	}
+	s.monitor = s.http.Monitor(onLoopback(addrs.monitor))
+	s.serveOn(s.monitorListener, s.monitor.Serve)
 	s.serveOn(s.httpListener, s.http.Serve)
 	s.serveOn(s.grpcListener, func(l net.Listener) error { return s.grpc.Serve(s.bounded(l)) })
 	s.resp = resp.New(s.node, s.guard, s.certificates.config(), s.config.Node.Memory, s.log)
@@ -174,6 +182,9 @@ func (s *Server) GRPCAddr() string { return addrOf(s.grpcListener) }
 
 // RESPAddr returns the Redis protocol's address as bound, or "" if it is off.
 func (s *Server) RESPAddr() string { return addrOf(s.respListener) }
+
+// MonitorAddr returns the address of probes and metrics as bound, or "" if it is off.
+func (s *Server) MonitorAddr() string { return addrOf(s.monitorListener) }
 
 func addrOf(l net.Listener) string {
 	if l == nil {
@@ -210,6 +221,7 @@ func (s *Server) stop() error {
 	finish, cancel := context.WithTimeout(context.Background(), finishTimeout)
 	defer cancel()
 	s.serving.Go(func() { s.http.Shutdown(finish) })
+	s.serving.Go(func() { s.monitor.Shutdown(finish) })
 	s.serving.Go(func() { s.resp.Shutdown(finish) })
 	if s.grpc.Shutdown(finish) != nil {
 		s.log.Warn("cut off gRPC calls that did not finish in time")

@@ -77,6 +77,13 @@ type Server struct {
 
 // New returns a Server that is ready to Serve.
 func New(c Config) *Server {
+	s := withoutPaths(c)
+	s.route()
+	return s
+}
+
+// withoutPaths returns a Server with no paths.
+func withoutPaths(c Config) *Server {
 	s := &Server{
 		config: c,
 		node:   c.Node,
@@ -95,7 +102,6 @@ func New(c Config) *Server {
 		ErrorLog:          slog.NewLogLogger(c.Logger.Handler(), slog.LevelWarn),
 	}
 	s.listening, s.stopListening = context.WithCancel(context.Background())
-	s.route()
 	return s
 }
 
