@@ -66,6 +66,13 @@ func tool(t *testing.T, env []string, name string, args ...string) string {
 	return string(out)
 }
 
+// run starts p as another program than Weir.
+func run(t *testing.T, p *proctest.Process, name string, args ...string) {
+	t.Helper()
+	p.Binary, p.Args = testkit.Tool(t, name), args
+	p.Start()
+}
+
 // processes returns n that have not started, and their gossip addresses.
 func processes(t *testing.T, n int) (all []*proctest.Process, seeds []string) {
 	for range n {

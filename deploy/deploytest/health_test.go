@@ -142,9 +142,13 @@ func (w *ward) examine(kind node.ProblemKind, wantHealthy bool) (value float64) 
 	return value
 }
 
-// scrapes are the labels that a node's series get from a job of its own, and
-// from the annotations in kubernetes/weir.yaml.
-var scrapes = []string{`job="weir",instance="a"`, `job="kubernetes-pods",instance="a",namespace="prod",app_kubernetes_io_name="weir"`}
+// scrapes are the labels that a node's series get from a job of its own, from the
+// chart's annotations, and from its ServiceMonitor.
+var scrapes = []string{
+	`job="weir",instance="a"`,
+	`job="kubernetes-pods",instance="a",namespace="prod",app_kubernetes_io_name="weir",app_kubernetes_io_instance="weir"`,
+	`job="weir-nodes",instance="a",namespace="prod",service="weir-nodes",pod="weir-0",container="weir",endpoint="monitor"`,
+}
 
 func TestEachProblemIsRaisedAndClearedInTheStatusTheMetricAndTheAlert(t *testing.T) {
 	t.Parallel()
