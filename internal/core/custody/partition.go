@@ -23,17 +23,25 @@ const (
 // Partition is one node's custody of one partition. It is not safe for
 // concurrent use.
 type Partition struct {
+	// What every check reads comes first, to fill few cache lines.
+	woken Wake // the last call for Next, until Next comes
+	// out is the transfer that has no receipt yet. There is one at a time.
+	out flight
+	// sent is the version last sent to the backup.
+	sent     version.Vector
 	role     Role
 	stopped  bool   // the node is shutting down
 	isolated Access // what the node's isolation does to answers
-	loss     Loss
+	queued   bool   // answers wait for the next transfer
+	// backed says that the backup has acknowledged acked, so changes can follow on.
+	backed bool
+	// stepDue says that step's link has asked for it while another transfer was out.
+	// It then goes before any more changes, or a busy partition would never move.
+	stepDue bool
 	// backup is the one node that the holder replicates to. While there is one,
 	// the slack rule applies.
-	backup ID
-	queued bool // answers wait for the next transfer
-	woken  Wake // the last call for Next, until Next comes
-	// out is the transfer that has no receipt yet. There is one at a time.
-	out      flight
+	backup   ID
+	loss     Loss
 	replicas [Slots]replica
 
 	self     ID
@@ -43,20 +51,14 @@ type Partition struct {
 	epoch    Epoch  // of the main replica
 	lines    uint32 // how many this node has begun
 
-	// sent is the version last sent to the backup. While backed is set, the backup
-	// has acknowledged acked, and changes can follow on.
-	sent, acked version.Vector
-	backed      bool
-	backupDisk  backupDisk
+	acked      version.Vector
+	backupDisk backupDisk
 	// alone says that no member can be the backup, so that what is on this node's
 	// disk is as safe as it can be.
 	alone bool
 
 	// step is the transfer that the last round planned.
 	step step
-	// stepDue says that its link has asked for it while another transfer was out.
-	// It then goes before any more changes, or a busy partition would never move.
-	stepDue bool
 	// resigning says that this node asks not to go on as the backup: it has no
 	// room, or it is leaving.
 	resigning bool

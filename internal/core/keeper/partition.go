@@ -12,6 +12,9 @@ import (
 // partition's lock, and guards all of it. The fallback's table also has its own,
 // for the store's sake.
 type partition struct {
+	// queues has the checks that wait, by their key. It is nil if there are none.
+	// Every check reads it, so it is beside the lock.
+	queues  map[queueID]*queue
 	table   store.Table
 	custody custody.Partition
 	// queued is for the answers that wait for the next transfer to the backup, and
@@ -22,10 +25,8 @@ type partition struct {
 	// ranges are the table's overrides on ranges, while rangesKnown is set.
 	ranges      []peer.Range
 	rangesKnown bool
-	// queues has the checks that wait, by their key. It is nil if there are none.
-	queues    map[queueID]*queue
-	lastPlace int64
-	fallback  store.Table
+	lastPlace   int64
+	fallback    store.Table
 }
 
 func (k *Keeper) partitionOf(policy, key string) *partition {
