@@ -3,14 +3,18 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"reflect"
+	"slices"
+	"strings"
 
 	"github.com/alecthomas/kong"
 
+	"github.com/weir/weir/internal/config/suggest"
 	"github.com/weir/weir/internal/front/answer"
 )
 
@@ -48,6 +52,7 @@ func Run(args []string, stdout, stderr io.Writer) int {
 	parser := newParser(&commands{}, stdout, stderr)
 	ctx, err := parser.Parse(args)
 	if err != nil {
+		err = cmp.Or(unknownCommand(parser, args), err)
 		fmt.Fprintf(stderr, "weir: %v\nRun \"weir --help\" for the commands, and \"weir serve --help\" for a node's flags.\n", err)
 		return exitUsage
 	}
@@ -60,6 +65,19 @@ func Run(args []string, stdout, stderr io.Writer) int {
 		return coder.ExitCode()
 	}
 	return exitFailure
+}
+
+// unknownCommand names the nearest command, if the first argument is none. The
+// parser takes such a word for a stray argument of the default command.
+func unknownCommand(parser *kong.Kong, args []string) error {
+	var names []string
+	for _, command := range parser.Model.Children {
+		names = append(names, command.Name)
+	}
+	if len(args) == 0 || strings.HasPrefix(args[0], "-") || slices.Contains(names, args[0]) {
+		return nil
+	}
+	return fmt.Errorf("%.64q is not a command; %s", args[0], suggest.Remedy(args[0], names))
 }
 
 func newParser(into *commands, stdout, stderr io.Writer) *kong.Kong {

@@ -89,7 +89,7 @@ func TestNoVariableIsOneThatKubernetesSets(t *testing.T) {
 func TestBadFlagsGiveTheRemedy(t *testing.T) {
 	for arg, want := range map[string]string{
 		"--memory=512": "512MiB", "--memory=lots": "512MiB", "--recovery=0s": "1m", "--drain=-1s": "0s",
-		"--log-format=xml": "json", "--polices=x": "--policies", "serv": "unexpected argument serv",
+		"--log-format=xml": "json", "--polices=x": "--policies", "serv": `did you mean "serve"`, "stauts": `did you mean "status"`,
 	} {
 		if code, _, stderr := run(arg); code != exitUsage || !strings.Contains(strings.Split(stderr, "\n")[0], want) {
 			t.Errorf("%s: exit code %d, %q; want %q", arg, code, stderr, want)
