@@ -16,7 +16,7 @@ import (
 // Judge fills in the limits and the state from a peek with detail, and from the
 // usage that the holder has. Where no limits are known, peek is the zero Result.
 func (s *Standing) Judge(peek *api.Result, usage []algo.Inspection) {
-	s.Degraded = peek.Degraded
+	s.Degraded, s.Penalty = peek.Degraded, peek.Reason == api.Penalty
 	var causes, resets, commands []string
 	hopeless := false
 	for i := range peek.Limits {
@@ -94,6 +94,9 @@ func (s *Standing) command(on, name string, flags ...string) string {
 		key = s.Digest
 	} else if strings.HasPrefix(on, "-") {
 		key = "-- " + key
+	}
+	if s.Server != "" {
+		name += " --server=" + Quote(s.Server)
 	}
 	return strings.Join(slices.Concat([]string{"weir", name, "--policy=" + Quote(s.Policy)}, flags, []string{key}), " ")
 }

@@ -28,11 +28,13 @@ const (
 
 // Matcher finds the stored keys that stand for one given key.
 type Matcher struct {
-	forms  []string
-	digest string // the given key, if it looks like a digest
+	forms  []string // the given key comes first
+	digest string   // the given key, if it looks like a digest
 	// If the given key is an address or a range: that, and the range that routes
 	// take for the same client.
 	given, client netip.Prefix
+	// trimmed is set if the match is loose: it is for the key without the white space around it.
+	trimmed *Matcher
 }
 
 // NewMatcher returns a Matcher for a key as its owner knows it, as it is
@@ -52,6 +54,15 @@ func NewMatcher(key string, routes *route.Table) *Matcher {
 	return m
 }
 
+// Matcher returns the Matcher for the query's key.
+func (q *Query) Matcher(routes *route.Table) *Matcher {
+	m := NewMatcher(q.Key, routes)
+	if key := strings.TrimSpace(q.Key); q.Loose && key != "" {
+		m.trimmed = NewMatcher(key, routes)
+	}
+	return m
+}
+
 // Match compares a stored key with the given one.
 func (m *Matcher) Match(stored string) Match {
 	if slices.Contains(m.forms, stored) || m.digest != "" && route.Digest(stored) == m.digest {
@@ -66,6 +77,9 @@ func (m *Matcher) Match(stored string) Match {
 		}
 	}
 	if strings.Contains(stored, ",") && slices.ContainsFunc(m.forms, func(form string) bool { return hasPart(stored, form) }) {
+		return Part
+	}
+	if t := m.trimmed; t != nil && (t.Match(stored) != None || strings.EqualFold(strings.TrimSpace(stored), t.forms[0])) {
 		return Part
 	}
 	return None

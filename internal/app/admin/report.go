@@ -1,8 +1,6 @@
 package admin
 
 import (
-	"cmp"
-	"slices"
 	"time"
 
 	"github.com/weir/weir/internal/app/observe"
@@ -25,29 +23,10 @@ type Coverage struct {
 	Truncated bool `json:"truncated"`
 }
 
-// Top lists the keys that the cluster has denied most in observe.Window.
+// Top lists the keys that the cluster has denied most in a span of time.
 type Top struct {
 	Keys []observe.Denial `json:"keys"`
 	Coverage
-}
-
-// SumDenials adds up the denials of each key, and sorts them from the most.
-func SumDenials(all []observe.Denial) []observe.Denial {
-	var sums []observe.Denial
-	places := map[[2]string]int{}
-	slices.SortFunc(all, func(a, b observe.Denial) int { return b.Last.Compare(a.Last) })
-	for _, d := range all {
-		if i, ok := places[[2]string{d.Policy, d.Key}]; ok {
-			sums[i].Count += d.Count
-		} else {
-			places[[2]string{d.Policy, d.Key}] = len(sums)
-			sums = append(sums, d)
-		}
-	}
-	slices.SortFunc(sums, func(a, b observe.Denial) int {
-		return cmp.Or(cmp.Compare(b.Count, a.Count), cmp.Compare(a.Policy, b.Policy), cmp.Compare(a.Key, b.Key))
-	})
-	return sums
 }
 
 // The actions of an override.
@@ -94,11 +73,22 @@ type Query struct {
 	Cost int64 `json:"cost,omitempty"`
 	// Admissions is how many of a sliding log's to list.
 	Admissions int `json:"admissions,omitempty"`
+	// Loose also finds, as parts, the keys that differ in letter case or in the
+	// white space around them.
+	Loose bool `json:"loose,omitempty"`
+	// Server, if set, is the --server of the commands in the answer.
+	Server string `json:"server,omitempty"`
 }
 
 // Inspection is what the cluster knows of a key, the most restricted first.
 type Inspection struct {
 	Matches []Standing `json:"matches"`
+	// Key is the given one as it would be stored: an address has one spelling.
+	// Digest is what a route would make of it, as a credential.
+	Key    string `json:"key"`
+	Digest string `json:"digest"`
+	// Typo says what is wrong, if the key looks like an address or a range but is neither.
+	Typo string `json:"typo,omitempty"`
 	Coverage
 }
 
@@ -127,12 +117,16 @@ type Standing struct {
 	Degraded bool   `json:"degraded"`
 
 	State string `json:"state"`
+	// Penalty says that a penalty blocks the key. Any reset ends it.
+	Penalty bool `json:"penalty,omitempty"`
 	// Why gives the state's cause, for people.
 	Why string `json:"why"`
 	// Until is when the state ends by itself, if it does.
 	Until time.Time `json:"until,omitzero"`
 	// Unblock is the shell command that ends it now.
 	Unblock string `json:"unblock,omitempty"`
+	// Server is the query's, for that command.
+	Server string `json:"-"`
 
 	Limits   []LimitUsage    `json:"limits"`
 	Override *Override       `json:"override,omitempty"`

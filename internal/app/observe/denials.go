@@ -1,6 +1,8 @@
 package observe
 
 import (
+	"cmp"
+	"slices"
 	"sync"
 	"time"
 
@@ -9,7 +11,7 @@ import (
 )
 
 const (
-	// Window is how long denials are remembered, at most.
+	// Window is how long the sketches remember denials, at most.
 	Window = minutes * time.Minute
 
 	minutes = 5
@@ -33,6 +35,25 @@ type Denial struct {
 	Last   time.Time `json:"last"`
 }
 
+// SumDenials adds up the denials of each key, and sorts them from the most.
+func SumDenials(all []Denial) []Denial {
+	var sums []Denial
+	places := map[[2]string]int{}
+	slices.SortFunc(all, func(a, b Denial) int { return b.Last.Compare(a.Last) })
+	for _, d := range all {
+		if i, ok := places[[2]string{d.Policy, d.Key}]; ok {
+			sums[i].Count += d.Count
+		} else {
+			places[[2]string{d.Policy, d.Key}] = len(sums)
+			sums = append(sums, d)
+		}
+	}
+	slices.SortFunc(sums, func(a, b Denial) int {
+		return cmp.Or(cmp.Compare(b.Count, a.Count), cmp.Compare(a.Policy, b.Policy), cmp.Compare(a.Key, b.Key))
+	})
+	return sums
+}
+
 // denials has a sketch for each of the last minutes.
 type denials struct {
 	mu       sync.Mutex
@@ -44,6 +65,8 @@ type denials struct {
 type sketch struct {
 	minute int64
 	logged int
+	// archived says that the archive has these denials.
+	archived bool
 	// ranks is apart from entries, so that a scan reads few cache lines.
 	ranks   []rank
 	entries []entry
@@ -104,12 +127,26 @@ func (s *sketch) place(hash uint64) (i int, known bool) {
 	return i, false
 }
 
-func (d *denials) list(now time.Time) (all []Denial) {
+func (d *denials) list(now time.Time) []Denial {
+	return d.collect(func(s *sketch) bool { return minuteOf(now)-s.minute < minutes })
+}
+
+// takeFinished returns the denials of each minute that has ended, once.
+func (d *denials) takeFinished(now time.Time) []Denial {
+	return d.collect(func(s *sketch) bool {
+		due := !s.archived && s.minute != minuteOf(now) && len(s.entries) > 0
+		s.archived = s.archived || due
+		return due
+	})
+}
+
+// collect returns the denials in the sketches that wanted picks.
+func (d *denials) collect(wanted func(*sketch) bool) (all []Denial) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	for i := range d.sketches {
 		s := &d.sketches[i]
-		if minuteOf(now)-s.minute >= minutes {
+		if !wanted(s) {
 			continue
 		}
 		for j, e := range s.entries {

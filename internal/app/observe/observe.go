@@ -1,5 +1,6 @@
 // Package observe records what a node decides: exact counts, and from a sample
 // the latency, how close keys come to their limits, and who is denied most.
+// It keeps a day of their history.
 // Its memory does not depend on the keys or the inline policies that it sees.
 package observe
 
@@ -25,11 +26,14 @@ type Observer struct {
 	policies map[string]*Policy
 	// What policies that are gone had counted, so that the sums never fall.
 	forwarded, degraded uint64
+	// mu also guards these, and each policy's history.
+	recordedAt time.Time
+	archive    archive
 }
 
 // New returns an Observer that logs a few of the denials.
 func New(log *slog.Logger) *Observer {
-	return &Observer{log: log, latency: newHistogram(latencyBounds)}
+	return &Observer{log: log, latency: newHistogram(latencyBounds), recordedAt: time.Now(), archive: archive{}}
 }
 
 // Track returns the counters of these policies, in order, and of the inline

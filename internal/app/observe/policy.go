@@ -29,6 +29,7 @@ type Policy struct {
 	observer *Observer
 	name     string
 	usage    histogram
+	history  history
 }
 
 // Stripe is the share of a policy's counts that one goroutine writes, so that

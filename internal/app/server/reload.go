@@ -108,7 +108,9 @@ func (s *Server) reload(src source) {
 	}
 	switch err := src.load(); {
 	case err == nil:
-		s.node.Clear(src.problem)
+		if s.node.Clear(src.problem); src.problem != node.BadPolicyFile { // SetPolicies has recorded that
+			s.node.Reloaded(src.flag)
+		}
 		s.log.Info("read again", "files", src.paths)
 	case src.problem == node.BadPolicyFile:
 		s.node.PolicyFailed(err) // as for an embedded node, with a count of failures

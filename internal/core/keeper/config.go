@@ -16,6 +16,7 @@ import (
 
 	"github.com/weir/weir/internal/config"
 	"github.com/weir/weir/internal/core/disk"
+	"github.com/weir/weir/internal/core/membership"
 	"github.com/weir/weir/peer"
 	"github.com/weir/weir/policy"
 	"github.com/weir/weir/ring"
@@ -35,6 +36,8 @@ const (
 type Config struct {
 	config.Node
 	Environment
+	// MemberChanged, if set, is told as members come and go. It must not block.
+	MemberChanged func(name string, change membership.Change)
 }
 
 // Environment is what surrounds a node. A server gives API, and only tests

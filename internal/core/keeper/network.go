@@ -91,7 +91,7 @@ func (k *Keeper) join(listener net.Listener, past membership.Past) error {
 	}
 	credentials := k.keys.Credentials(k.log)
 	k.roster = membership.New(membership.Config{
-		Gossip: k.gossip, Past: past, Diskless: k.cfg.DataDir == "", Logger: k.log,
+		Gossip: k.gossip, Past: past, Diskless: k.cfg.DataDir == "", Logger: k.log, Changed: k.cfg.MemberChanged,
 		Dialer: &peer.Dialer{
 			Hello:       peer.Hello{From: k.self, Cluster: k.cfg.Cluster, Stateless: k.cfg.Stateless},
 			Credentials: credentials, Dial: k.cfg.Host.Dial, Changed: k.planner.due.raise, MaxInFlight: k.cfg.MaxInFlight,

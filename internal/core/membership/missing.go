@@ -33,6 +33,22 @@ const (
 	absent
 )
 
+// Change is a member's coming or going.
+type Change uint8
+
+// The changes.
+const (
+	CameUp Change = iota
+	Left
+	WentMissing
+)
+
+func (r *Roster) tell(name string, change Change) {
+	if r.cfg.Changed != nil {
+		r.cfg.Changed(name, change)
+	}
+}
+
 // follow needs r.mu. It moves each member to the state that its link shows.
 func (r *Roster) follow(states map[custody.ID]peer.State, reports map[custody.ID]*peer.Report) {
 	size, lost := 1, 0
@@ -63,6 +79,7 @@ func (r *Roster) followLink(m *member, link peer.State, size int) {
 	case link.Report != nil:
 		if m.state != present {
 			r.cfg.Logger.Info("member is up", "member", name, "gossip", m.Member().Gossip)
+			r.tell(name, CameUp)
 		}
 		// A node that it never heard may be its replacement, come before its silence.
 		if m.state != present || 1+len(link.Report.Custody.Hears) >= size {
@@ -74,10 +91,12 @@ func (r *Roster) followLink(m *member, link peer.State, size int) {
 	case m.state != present:
 	case link.Last.Custody.Goodbye():
 		r.cfg.Logger.Info("member has left", "member", name)
+		r.tell(name, Left)
 		r.cfg.Gossip.Lost(m.Member().ID)
 		r.depart(m, goodbyeTicks)
 	default:
 		r.cfg.Logger.Warn("member is missing", "member", name)
+		r.tell(name, WentMissing)
 		r.cfg.Gossip.Lost(m.Member().ID)
 		m.state, m.since = missing, r.tick
 	}

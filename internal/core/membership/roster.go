@@ -32,6 +32,8 @@ type Config struct {
 	// Diskless says that the node cannot know whether it has run before.
 	Diskless bool
 	Logger   *slog.Logger
+	// Changed may be nil. It is called under the roster's lock.
+	Changed func(name string, change Change)
 }
 
 // Roster is one node's list of the others. It is safe for concurrent use.

@@ -51,11 +51,15 @@ func (n *Node) override(ctx context.Context, op *peer.Op) error {
 
 // logAdmin logs an operation on usage that needs the admin token.
 func (n *Node) logAdmin(op *peer.Op, err error) {
-	n.logAction(op.Call.Op.Traits().Name, op, err, slog.String("limit", strings.Clone(op.Call.Name)))
+	details := []slog.Attr{slog.String("limit", strings.Clone(op.Call.Name))}
+	if op.Call.Op == algo.Grant {
+		details = append(details, slog.Int64("amount", op.Call.Cost))
+	}
+	n.logAction(op.Call.Op.Traits().Name, op, err, details...)
 }
 
-// logAction logs an admin action. One that failed may still have been applied,
-// so it is logged too.
+// logAction logs an admin action, and keeps it as an event. One that failed may
+// still have been applied, so it is logged too.
 func (n *Node) logAction(action string, op *peer.Op, err error, details ...slog.Attr) {
 	level := slog.LevelInfo
 	attrs := append([]slog.Attr{slog.String("policy", strings.Clone(op.Policy)), slog.String("key", observe.Digest(op.Key))}, details...)
@@ -63,4 +67,27 @@ func (n *Node) logAction(action string, op *peer.Op, err error, details ...slog.
 		level, attrs = slog.LevelWarn, append(attrs, slog.Any("error", err))
 	}
 	n.log.LogAttrs(context.Background(), level, action, attrs...)
+	n.actions.add(Event{
+		Kind: eventAction, Node: n.Self().Name, Text: describeAction(action, details, err),
+		Policy: strings.Clone(op.Policy), Key: strings.Clone(op.Key),
+	})
+}
+
+func describeAction(text string, details []slog.Attr, err error) string {
+	for _, d := range details {
+		switch {
+		case d.Key == "allow" && d.Value.Bool():
+			text += " to exempt"
+		case d.Key == "allow":
+			text += " to block"
+		case d.Value.Kind() == slog.KindTime:
+			text += " " + d.Key + d.Value.Time().UTC().Format(" 2006-01-02 15:04:05 MST")
+		case d.Value.String() != "":
+			text += ", " + d.Key + " " + d.Value.String()
+		}
+	}
+	if err != nil {
+		text += "; it failed: " + err.Error()
+	}
+	return text
 }

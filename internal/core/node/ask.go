@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/internal/app/admin"
+	"github.com/weir/weir/internal/app/observe"
 	"github.com/weir/weir/peer"
 )
 
@@ -22,6 +23,9 @@ type question struct {
 	Kind  string      `json:"kind"`
 	Query admin.Query `json:"query"`
 	Range peer.Range  `json:"range,omitzero"`
+	// Span names an observe.Span, and Start is when it began by the asker's clock.
+	Span  string    `json:"span,omitempty"`
+	Start time.Time `json:"start,omitzero"`
 }
 
 const (
@@ -31,6 +35,9 @@ const (
 	askKey       = "key"
 	askRange     = "range"
 	askForget    = "forget"
+	askHistory   = "history"
+	askEvents    = "events"
+	askActions   = "actions"
 )
 
 var (
@@ -47,11 +54,19 @@ func (n *Node) answer(text []byte) ([]byte, error) {
 	if err := json.Unmarshal(text, &q); err != nil {
 		return nil, err
 	}
+	span, _ := observe.SpanNamed(q.Span)
 	switch q.Kind {
 	case askStatus:
 		return json.Marshal(n.report())
 	case askTop:
-		return json.Marshal(n.ownTop(q.Query.Policy))
+		return json.Marshal(n.ownTop(q.Query.Policy, span))
+	case askHistory:
+		return json.Marshal(n.ownHistory(span, q.Start))
+	case askEvents:
+		n.noticeChanges()
+		return json.Marshal(n.events.lastDay())
+	case askActions:
+		return json.Marshal(n.actions.lastDay())
 	case askOverrides:
 		return json.Marshal(n.ownOverrides(q.Query.Policy))
 	case askRange:

@@ -47,8 +47,8 @@ func (n *Node) diagnose(k *keeper.Status) []Problem {
 	}
 	note(len(k.Missing) > 0 && !k.Stateless, MemberMissing,
 		`misses %s, which went without leaving; start it or another node, or run "weir forget NAME"`, strings.Join(k.Missing, ", "))
-	note(!k.Ready, NotSettled, "is not ready: it is starting or stopping")
-	note(k.Ready && !k.Settled, NotSettled, "is not settled: partitions are moving, or the members do not all hear each other")
+	note(!k.Ready, NotSettled, "is not ready: it is starting or stopping; wait a few seconds")
+	note(k.Ready && !k.Settled, NotSettled, "is not settled: partitions are moving, or the members do not all hear each other; if that lasts, check the peer ports")
 	note(k.Isolated, Degraded, "gives degraded answers, since no node that it was to join has answered; check --join, --secret and --cluster")
 	note(!k.Isolated && k.Incomplete > 0, Degraded, "gives degraded answers for %d partitions that may lack usage; bring the missing members back, or forget them", k.Incomplete)
 	note(!k.EvictedAt.IsZero() && time.Since(k.EvictedAt) < evictionMemory, KeysEvicted,
@@ -59,7 +59,7 @@ func (n *Node) diagnose(k *keeper.Status) []Problem {
 		humanize.IBytes(uint64(k.NeededAfterLoss)), humanize.IBytes(uint64(k.RoomAfterLoss)))
 	usual := usualPolicies(k.Policies)
 	note(k.Policies[usual] != n.Policies().Fingerprint(), PoliciesDiffer, "has other policies than %s; give every node the same file", k.Members[usual].Name)
-	note(k.DiskProblem != nil, DiskError, "has a problem with its data folder: %v", k.DiskProblem)
+	note(k.DiskProblem != nil, DiskError, "has a problem with its data folder: %v; free space or mend the disk, and after damage restart the node", k.DiskProblem)
 	switch {
 	case len(k.Unclaimed) > 0:
 		note(true, UsageUnclaimed, "finds usage that no running node has claimed in %s; start a node on that data directory, or delete the folder", strings.Join(k.Unclaimed, ", "))

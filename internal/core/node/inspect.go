@@ -76,7 +76,7 @@ func newFindings() *findings { return &findings{byKey: map[[2]string]*finding{}}
 func (n *Node) find(q *admin.Query) *findings {
 	n.scanning.Lock()
 	defer n.scanning.Unlock()
-	fs, matcher := newFindings(), admin.NewMatcher(q.Key, n.Policies().Routes())
+	fs, matcher := newFindings(), q.Matcher(n.Policies().Routes())
 	at := func(policy, key string) *finding {
 		if q.Policy != "" && q.Policy != policy {
 			return new(finding)
@@ -121,25 +121,28 @@ func (n *Node) Inspect(ctx context.Context, q admin.Query) (in admin.Inspection,
 	})
 	all.spreadRangeOverrides()
 	for _, f := range all.byKey {
-		s, err := n.judge(ctx, f, q.Cost)
+		s, err := n.judge(ctx, f, &q)
 		if err != nil {
 			return in, err
 		}
 		in.Matches = append(in.Matches, s)
 	}
 	slices.SortFunc(in.Matches, admin.Compare)
-	in.Truncated = all.Truncated
+	in.Key, in.Digest, in.Truncated = address.Canonical(q.Key), observe.Digest(q.Key), all.Truncated
+	if err := address.CheckTypo(q.Key); err != nil {
+		in.Typo = err.Error()
+	}
 	return in, nil
 }
 
 // judge peeks at a key under the limits that its last check used.
-func (n *Node) judge(ctx context.Context, f *finding, cost int64) (s admin.Standing, err error) {
-	req := api.Request{Policy: string(f.Policy), Key: string(f.Key), Cost: cost, Detail: true}
+func (n *Node) judge(ctx context.Context, f *finding, q *admin.Query) (s admin.Standing, err error) {
+	req := api.Request{Policy: string(f.Policy), Key: string(f.Key), Cost: q.Cost, Detail: true}
 	s = admin.Standing{
 		Policy: req.Policy, Key: req.Key, Digest: observe.Digest(req.Key), Part: f.Match == admin.Part,
-		Holder: f.holder, Override: f.Override,
+		Holder: f.holder, Override: f.Override, Server: q.Server,
 	}
-	if sums := admin.SumDenials(f.Denials); len(sums) > 0 {
+	if sums := observe.SumDenials(f.Denials); len(sums) > 0 {
 		s.Denials = &sums[0]
 	}
 	set := n.Policies()

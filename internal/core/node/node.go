@@ -10,6 +10,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 
@@ -47,6 +48,13 @@ type Node struct {
 	problems       problems
 	policyFailures atomic.Uint64
 
+	// What the node remembers of the last day, beside the observer's history.
+	startedAt       time.Time
+	events, actions eventLog
+	changes         changes
+	remembering     sync.WaitGroup
+	stopRemembering context.CancelFunc
+
 	shutdown    sync.Once
 	shutdownErr error
 }
@@ -78,7 +86,7 @@ func StartIn(env Environment, cfg Config) (*Node, error) {
 	if cfg.Logger == nil {
 		cfg.Logger = slog.New(slog.DiscardHandler)
 	}
-	n := &Node{log: cfg.Logger, observer: observe.New(cfg.Logger), registerer: cfg.Registerer}
+	n := &Node{log: cfg.Logger, observer: observe.New(cfg.Logger), registerer: cfg.Registerer, startedAt: time.Now()}
 	n.SetPolicies(cfg.Policies)
 	// First, so that a node that cannot start never joins the cluster.
 	if n.registerer != nil {
@@ -86,13 +94,16 @@ func StartIn(env Environment, cfg Config) (*Node, error) {
 			return nil, fmt.Errorf("registering the metrics: %w; give each node its own registry, or labels by prometheus.WrapRegistererWith", err)
 		}
 	}
-	k, err := keeper.Start(keeper.Config{Node: cfg, Environment: env}, n.answer)
+	k, err := keeper.Start(keeper.Config{Node: cfg, Environment: env, MemberChanged: n.memberChanged}, n.answer)
 	if err != nil {
 		n.unregister()
 		return nil, err
 	}
 	n.keeper, n.inline = k, newInlineRules(k.Definitions())
 	n.started.Store(true)
+	ctx, stop := context.WithCancel(context.Background())
+	n.stopRemembering = stop
+	n.remembering.Go(func() { n.remember(ctx) })
 	return n, nil
 }
 
@@ -119,6 +130,7 @@ func (n *Node) SetPolicies(set *policy.Set) {
 	n.track(set)
 	if n.Clear(BadPolicyFile); n.started.Load() {
 		n.keeper.SetPolicies(set.Fingerprint())
+		n.note(eventReload, n.Self().Name, "loaded the policies %.8s", set.Fingerprint())
 	}
 }
 
@@ -158,6 +170,8 @@ func (n *Node) SetSecret(text string) error { return n.keeper.SetSecret(text) }
 func (n *Node) Shutdown(ctx context.Context) error {
 	n.shutdown.Do(func() {
 		n.closed.Store(true)
+		n.stopRemembering()
+		n.remembering.Wait()
 		n.shutdownErr = n.keeper.Shutdown(ctx)
 		n.unregister()
 	})

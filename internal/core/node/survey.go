@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/weir/weir/api"
 	"github.com/weir/weir/internal/app/admin"
@@ -61,7 +62,7 @@ func (n *Node) Cluster(ctx context.Context) Cluster {
 // problems lists each node's. Those that all nodes see alike are given once.
 func (c *Cluster) problems() (all []string) {
 	for _, name := range c.Silent {
-		all = append(all, name+" did not answer")
+		all = append(all, name+" did not answer; check that it runs, and that its peer port is in reach")
 	}
 	told := make(map[Problem]bool)
 	for _, n := range c.Nodes {
@@ -83,22 +84,23 @@ func (n *Node) Forget(ctx context.Context, name string) error {
 		return fmt.Errorf("%w: name: no member called %.80q is missing; \"weir status\" names those that are", api.ErrInvalid, name)
 	}
 	n.log.Info("member forgotten", "member", name)
+	n.actions.add(Event{Kind: eventAction, Node: n.Self().Name, Text: "member forgotten: " + name})
 	return nil
 }
 
 // Top returns the keys that the cluster has denied most, under one policy or,
 // if that is empty, under any.
-func (n *Node) Top(ctx context.Context, policy string, most int) (top admin.Top) {
-	top.Silent = askAll(ctx, n, question{Kind: askTop, Query: admin.Query{Policy: policy}}, askTimeout, func(_ string, r *admin.Top) {
+func (n *Node) Top(ctx context.Context, policy string, span observe.Span, most int) (top admin.Top) {
+	top.Silent = askAll(ctx, n, question{Kind: askTop, Span: span.Name, Query: admin.Query{Policy: policy}}, askTimeout, func(_ string, r *admin.Top) {
 		top.Keys, top.Truncated = append(top.Keys, r.Keys...), top.Truncated || r.Truncated
 	})
-	top.Keys = clip(admin.SumDenials(top.Keys), most, &top.Truncated)
+	top.Keys = clip(observe.SumDenials(top.Keys), most, &top.Truncated)
 	return top
 }
 
-func (n *Node) ownTop(policy string) (top admin.Top) {
-	denied := slices.DeleteFunc(n.observer.Denied(), func(d observe.Denial) bool { return policy != "" && d.Policy != policy })
-	top.Keys = clip(admin.SumDenials(denied), admin.MaxTop, &top.Truncated)
+func (n *Node) ownTop(policy string, span observe.Span) (top admin.Top) {
+	denied := slices.DeleteFunc(n.observer.DeniedIn(span, time.Now()), func(d observe.Denial) bool { return policy != "" && d.Policy != policy })
+	top.Keys = clip(observe.SumDenials(denied), admin.MaxTop, &top.Truncated)
 	return top
 }
 

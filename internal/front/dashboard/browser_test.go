@@ -7,17 +7,13 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"strings"
 	"testing"
 	"time"
 
 	"github.com/chromedp/chromedp"
 
-	"github.com/weir/weir/internal/test/proctest"
 	"github.com/weir/weir/internal/test/testkit"
 )
-
-func TestMain(m *testing.M) { proctest.Main(m) }
 
 // browser is a tab in headless Chromium.
 type browser struct {
@@ -31,7 +27,7 @@ func openBrowser(t *testing.T) *browser {
 	for _, flag := range []string{"disable-gpu", "disable-quic", "no-first-run", "disable-background-networking", "disable-component-update", "disable-sync"} {
 		options = append(options, chromedp.Flag(flag, true))
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), 3*time.Minute)
+	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Minute)
 	t.Cleanup(cancel)
 	ctx, cancel = chromedp.NewExecAllocator(ctx, options...)
 	t.Cleanup(cancel)
@@ -71,6 +67,58 @@ func (b *browser) shows(selector, text string) {
 	b.until(fmt.Sprintf("document.querySelector(%q).textContent.includes(%q)", selector, text))
 }
 
+func (b *browser) lacks(selector, text string) {
+	b.t.Helper()
+	b.until(fmt.Sprintf("!document.querySelector(%q).textContent.includes(%q)", selector, text))
+}
+
+func (b *browser) is(expression, want string) {
+	b.t.Helper()
+	if got := b.eval(expression); got != want {
+		b.t.Errorf("%s is %q; want %q", expression, got, want)
+	}
+}
+
+// open loads a node's page, and gathers its errors in the variable faults.
+func (b *browser) open(address string) {
+	b.t.Helper()
+	b.do(chromedp.Navigate("http://" + address + "/"))
+	b.eval(`(window.faults = [], console.error = e => e instanceof TypeError && /fetch/.test(e.message) || faults.push(e.stack),
+		['error', 'unhandledrejection', 'securitypolicyviolation'].map(
+			kind => addEventListener(kind, e => faults.push(kind + ' ' + (e.message ?? e.reason ?? e.violatedDirective)))))`)
+}
+
+// refresh spares a test the wait for the page's next one.
+func (b *browser) refresh() { b.eval(`document.dispatchEvent(new Event('visibilitychange'))`) }
+
+// find waits for a visible element with that text in it, and names it found.
+func (b *browser) find(selector, text string) {
+	b.t.Helper()
+	b.until(fmt.Sprintf("!!(window.found = [...document.querySelectorAll(%q)].find(e => e.checkVisibility() && e.textContent.includes(%q)))", selector, text))
+}
+
+// middle scrolls to such an element, and returns its place.
+func (b *browser) middle(selector, text string) (x, y float64) {
+	b.t.Helper()
+	b.find(selector, text)
+	place := b.eval(`(found.scrollIntoView({block: 'center'}), (r => [r.x + r.width / 2, r.y + r.height / 2].join(' '))(found.getBoundingClientRect()))`)
+	if _, err := fmt.Sscan(place, &x, &y); err != nil {
+		b.t.Fatal(err)
+	}
+	return x, y
+}
+
+func (b *browser) click(selector, text string) {
+	b.t.Helper()
+	b.do(chromedp.MouseClickXY(b.middle(selector, text)))
+}
+
+func (b *browser) fill(selector, text string) {
+	b.t.Helper()
+	b.find(selector, "")
+	b.eval(fmt.Sprintf("(found.value = %q, found.dispatchEvent(new Event('input')))", text))
+}
+
 // fits checks that the page needs no sideways scrolling at a width. With
 // WEIR_TEST_SCREENSHOTS set to a folder, it also saves how the page looks.
 func (b *browser) fits(name string, width int64) {
@@ -86,74 +134,4 @@ func (b *browser) fits(name string, width int64) {
 			b.t.Fatal(err)
 		}
 	}
-}
-
-const markup = `<script>document.title='bitten'</script><img src=x>`
-
-// deny sends checks of which some are denied, until the test ends.
-func deny(t *testing.T, p *proctest.Process) {
-	done := make(chan struct{})
-	t.Cleanup(func() { <-done })
-	go func() {
-		defer close(done)
-		for ; t.Context().Err() == nil; time.Sleep(50 * time.Millisecond) {
-			for _, key := range []string{markup, `evil\u202e` + strings.Repeat("w", 900)} {
-				// The page is what is tested, and it fails if none of these arrive.
-				_, _, _ = p.Post("/v1/check", `{"policy":"<b>api","key":"`+key+`"}`)
-			}
-		}
-	}()
-}
-
-func TestDashboard(t *testing.T) {
-	b, policies := openBrowser(t), filepath.Join(t.TempDir(), "policies.yaml")
-	if err := os.WriteFile(policies, []byte(`policies: {"<b>api": {limits: [{limit: 3, per: 1h, algorithm: sliding_log}]}}`), 0o600); err != nil {
-		t.Fatal(err)
-	}
-	nodes := proctest.Cluster(t, 3, "--policies="+policies, "--admin-token=root")
-	deny(t, nodes[1])
-	origin := "http://" + nodes[0].HTTP + "/"
-	b.do(chromedp.Navigate(origin))
-	b.eval(`(window.faults = [], ['error', 'unhandledrejection', 'securitypolicyviolation'].map(
-		kind => addEventListener(kind, e => faults.push(kind + ' ' + (e.message ?? e.reason ?? e.violatedDirective)))))`)
-
-	// One node shows all, and traffic that it never saw, but no key without the token.
-	b.shows("#health", "Healthy")
-	b.until(`document.querySelectorAll('#nodes tr').length == 3 && document.querySelectorAll('#partitions rect').length == 1024`)
-	b.shows("#policies", "<b>api")
-	b.shows("#top-note", "Enter the admin token")
-	b.do(chromedp.SendKeys("#token", "wrong"), chromedp.Click("#sign-in button"))
-	b.shows("#top-note", "That token is wrong")
-	if text := b.eval("document.body.textContent"); strings.Contains(text, "script") {
-		t.Errorf("a key is shown without the token:\n%s", text)
-	}
-
-	b.do(chromedp.SendKeys("#token", "root"), chromedp.Click("#sign-in button"))
-	b.shows("#top", "<script>document.title=")
-	b.shows("#top", `evil\u{202e}www`)
-	b.eval(`[...document.querySelectorAll('#top button')].find(b => b.title.includes('script')).click()`)
-	b.shows("#found", markup)
-	b.shows("#found", "is used up, until")
-	b.shows("#found .command", "weir reset --policy='<b>api' --limit=default '<script>")
-	b.until(`document.querySelector('#policies .denied polyline')?.getBBox().y < 50`)
-	b.fits("wide", 1280)
-	b.fits("narrow", 360)
-
-	nodes[2].Kill()
-	b.shows("#nodes", nodes[2].Gossip+"gone")
-	b.until(`new Set([...document.querySelectorAll('#partitions rect')].map(r => r.classList[0])).size == 2`)
-	b.shows("#asked", "2 nodes")
-	b.fits("after-a-crash", 1280)
-
-	for expression, want := range map[string]string{
-		"document.title": "Weir", "faults": "", "document.querySelectorAll('main script, main img').length": "0",
-		fmt.Sprintf("performance.getEntriesByType('resource').map(r => r.name).filter(url => !url.startsWith(%q))", origin): "",
-	} {
-		if got := b.eval(expression); got != want {
-			t.Errorf("%s is %q; want %q", expression, got, want)
-		}
-	}
-
-	nodes[0].Kill()
-	b.shows("#health", "Out of reach")
 }

@@ -340,11 +340,75 @@ paths:
               schema: {$ref: "#/components/schemas/Cluster"}
         "401": {$ref: "#/components/responses/Unauthenticated"}
         "403": {$ref: "#/components/responses/Forbidden"}
+  /v1/access:
+    get:
+      operationId: access
+      summary: What the request's token opens.
+      security: [{}]
+      responses:
+        "200":
+          description: Done.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Access"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+  /v1/policies:
+    get:
+      operationId: policies
+      summary: This node's policies, with their limits, tiers and routes. It holds no key.
+      responses:
+        "200":
+          description: Done.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Policies"}
+        "401": {$ref: "#/components/responses/Unauthenticated"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+  /v1/history:
+    get:
+      operationId: history
+      summary: The cluster's decisions under each policy, step by step. It holds no key.
+      parameters:
+        - {name: span, in: query, schema: {type: string, enum: [5m, 1h, 24h], default: 5m}}
+      responses:
+        "200":
+          description: Done.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/History"}
+        "400": {$ref: "#/components/responses/Invalid"}
+        "401": {$ref: "#/components/responses/Unauthenticated"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+  /v1/events:
+    get:
+      operationId: events
+      summary: The last day's joins, leaves, deaths, reloads, evictions and problems.
+      responses:
+        "200":
+          description: Done.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Events"}
+        "401": {$ref: "#/components/responses/Unauthenticated"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+  /v1/actions:
+    get:
+      operationId: actions
+      summary: The last day's admin actions. An admin operation.
+      responses:
+        "200":
+          description: Done.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Events"}
+        "401": {$ref: "#/components/responses/Unauthenticated"}
+        "403": {$ref: "#/components/responses/Forbidden"}
   /v1/top:
     get:
       operationId: top
-      summary: The keys denied most in the last 5 minutes. An admin operation.
+      summary: The keys denied most in a span of time. An admin operation.
       parameters:
+        - {name: span, in: query, schema: {type: string, enum: [5m, 1h, 24h], default: 5m}}
         - {name: policy, in: query, schema: {type: string}}
         - {name: count, in: query, schema: {type: integer, minimum: 1, maximum: 500, default: 20}}
       responses:
@@ -843,6 +907,85 @@ components:
         problems: {type: array, items: {type: string}, description: "What needs attention, for people."}
         silent: {$ref: "#/components/schemas/Silent"}
         truncated: {type: boolean, description: There was more than a reply may hold.}
+    Access:
+      type: object
+      required: [known, api, admin, admin_off]
+      properties:
+        known: {type: boolean, description: The token is one of the node's.}
+        api: {type: boolean}
+        admin: {type: boolean}
+        admin_off: {type: boolean, description: No token opens admin operations on this node.}
+    Policies:
+      type: object
+      required: [fingerprint, policies]
+      properties:
+        fingerprint: {type: string}
+        policies:
+          type: array
+          items:
+            type: object
+            required: [name, shadow, strict, on_failure, tiers, routes]
+            properties:
+              name: {type: string}
+              shadow: {type: boolean}
+              strict: {type: boolean}
+              on_failure: {type: string, enum: [local, allow, deny]}
+              penalty_seconds: {type: array, items: {type: number}, description: "The length of the first block, the second, and so on."}
+              tiers:
+                type: array
+                description: The first has the base limits, and an empty name.
+                items:
+                  type: object
+                  properties:
+                    name: {type: string}
+                    limits:
+                      type: array
+                      items: {type: object, properties: {definition: {$ref: "#/components/schemas/Limit"}, text: {type: string}}}
+              routes:
+                type: array
+                items: {type: object, properties: {match: {type: string, description: Empty for every request.}, text: {type: string}}}
+    Counts: {type: array, items: {type: integer, format: int64}}
+    History:
+      type: object
+      required: [start, now, step_seconds, since, policies, silent, truncated]
+      properties:
+        start: {type: string, format: date-time, description: When the first step began. The last is still running.}
+        now: {type: string, format: date-time}
+        step_seconds: {type: integer}
+        since: {type: string, format: date-time, description: When the oldest node started.}
+        policies:
+          type: array
+          description: Up to 200 that had checks, the one that denied most first.
+          items:
+            type: object
+            required: [policy, allowed, denied, would_deny, usage]
+            properties:
+              policy: {type: string}
+              allowed: {$ref: "#/components/schemas/Counts"}
+              denied: {$ref: "#/components/schemas/Counts"}
+              would_deny: {$ref: "#/components/schemas/Counts"}
+              usage: {$ref: "#/components/schemas/Counts", description: The checks that left their key in each tenth of its limit.}
+        silent: {$ref: "#/components/schemas/Silent"}
+        truncated: {type: boolean, description: There was more than a reply may hold.}
+    Events:
+      type: object
+      required: [events, silent, truncated]
+      properties:
+        events:
+          type: array
+          description: Up to 200, the newest first.
+          items:
+            type: object
+            required: [at, kind, node, text]
+            properties:
+              at: {type: string, format: date-time}
+              kind: {type: string, enum: [join, leave, death, reload, eviction, problem, recovery, action]}
+              node: {type: string, description: "The node that it happened to, or that was asked for the action."}
+              text: {type: string, description: For people.}
+              policy: {type: string}
+              key: {type: string}
+        silent: {$ref: "#/components/schemas/Silent"}
+        truncated: {type: boolean, description: There was more than a reply may hold.}
     Denial:
       type: object
       required: [policy, key, count, limit, reason, shadow, last]
@@ -894,6 +1037,8 @@ components:
         policy: {type: string, description: Leaves out the other policies.}
         cost: {$ref: "#/components/schemas/Amount", description: The cost of the check to judge. The default is 1.}
         admissions: {type: integer, minimum: 0, maximum: 100, description: How many of a sliding log's to list.}
+        loose: {type: boolean, description: "Also finds, as parts, the keys that differ in letter case or in the white space around them."}
+        server: {type: string, description: The --server of the commands in the answer.}
     Inspection:
       type: object
       required: [matches, silent, truncated]
@@ -902,6 +1047,9 @@ components:
           type: array
           description: Up to 50 whole matches and 50 parts, the most restricted first.
           items: {$ref: "#/components/schemas/Standing"}
+        key: {type: string, description: The given key as it would be stored.}
+        typo: {type: string, description: "What is wrong, if it looks like an address or a range but is neither."}
+        digest: {type: string, description: "The key that a route would make of the given one, as a credential."}
         silent: {$ref: "#/components/schemas/Silent"}
         truncated: {type: boolean, description: There was more than a reply may hold.}
     Standing:
@@ -917,6 +1065,7 @@ components:
         holder: {type: string}
         degraded: {type: boolean}
         state: {type: string, enum: [blocked, limited, would_limit, exempt, ok]}
+        penalty: {type: boolean, description: A penalty blocks the key. Any reset ends it.}
         why: {type: string}
         until: {type: string, format: date-time, description: When the state ends by itself.}
         unblock: {type: string, description: The shell command that ends it now.}

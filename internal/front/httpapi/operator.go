@@ -11,7 +11,6 @@ import (
 
 	"github.com/weir/weir/api"
 	"github.com/weir/weir/internal/app/admin"
-	"github.com/weir/weir/internal/front/dashboard"
 	"github.com/weir/weir/policy"
 )
 
@@ -31,8 +30,7 @@ func (s *Server) routeOperator() {
 	s.Handle("POST /v1/override", Admin, handler(s.override))
 	s.Handle("POST /v1/forget", Admin, handler(s.forget))
 	s.Handle("GET /metrics", Open, s.metrics())
-	s.Handle("GET /{$}", Open, dashboard.Handler())
-	s.Handle("GET /assets/{file}", Open, dashboard.Handler())
+	s.routeDashboard()
 }
 
 func (s *Server) metrics() http.Handler {
@@ -89,7 +87,11 @@ func (s *Server) top(w http.ResponseWriter, r *http.Request) (err error) {
 			return invalidf("count: %.32q will not do; give 1 to %d", query.Get("count"), admin.MaxTop)
 		}
 	}
-	return report(w, s.node.Top(r.Context(), query.Get("policy"), count))
+	span, err := spanOf(r)
+	if err != nil {
+		return err
+	}
+	return report(w, s.node.Top(r.Context(), query.Get("policy"), span, count))
 }
 
 // inspect takes the key in a body, since URLs end up in logs.

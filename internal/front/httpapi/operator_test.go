@@ -32,6 +32,14 @@ func TestOperatorPaths(t *testing.T) {
 		{"POST /v1/override", with(`"action":"lift","for":"1h"`), 400, "remove it"},
 		{"POST /v1/override", with(`"action":"lift"`), 200, `"action":"lift"`},
 		{"GET /v1/overrides", "", 200, `"overrides":[]`},
+		{"GET /v1/top?span=24h", "", 200, `"key":"alice","count":1`},
+		{"GET /v1/history?span=1h", "", 200, `"step_seconds":30`},
+		{"GET /v1/history?span=2h", "", 400, "give 5m, 1h or 24h"},
+		{"GET /v1/events", "", 200, `"kind":"join"`},
+		{"GET /v1/actions", "", 200, `"text":"override lifted","policy":"api","key":"alice"`},
+		{"GET /v1/policies", "", 200, `"name":"api"`},
+		{"GET /v1/access", "", 200, `"admin":true`},
+		{"POST /v1/inspect", `{"key":"Alice ","loose":true,"server":"h:1"}`, 200, `"unblock":"weir reset --server=h:1 `},
 		{"GET /metrics", "", 200, "weir_untrusted_forwarded_for_total 0"},
 		{"GET /", "", 200, "<title>Weir</title>"},
 	} {
@@ -46,12 +54,12 @@ func TestOnlyTheAdminTokenShowsKeys(t *testing.T) {
 	for range 4 {
 		f.call("POST /v1/check", alice, "Authorization", "Bearer user")
 	}
-	for _, route := range []string{"GET /v1/top", "POST /v1/inspect", "GET /v1/overrides", "POST /v1/override"} {
+	for _, route := range []string{"GET /v1/top", "GET /v1/actions", "POST /v1/inspect", "GET /v1/overrides", "POST /v1/override"} {
 		if r := f.call(route, alice, "Authorization", "Bearer user"); r.status != http.StatusForbidden {
 			t.Errorf("%s: status %d", route, r.status)
 		}
 	}
-	for _, route := range []string{"GET /v1/cluster", "GET /metrics"} {
+	for _, route := range []string{"GET /v1/cluster", "GET /v1/history", "GET /v1/events", "GET /v1/policies", "GET /metrics"} {
 		if r := f.call(route, "", "Authorization", "Bearer user"); r.status != http.StatusOK || strings.Contains(r.text, "alice") {
 			t.Errorf("%s: %d %s", route, r.status, r.text)
 		}

@@ -101,6 +101,18 @@ func (t *Table) Add(pattern Pattern, checks []Check) error {
 // Empty reports whether the table has no routes and no checks for every request.
 func (t *Table) Empty() bool { return len(t.routes) == 0 && len(t.every) == 0 }
 
+// EachCheck visits the checks of every request, with no pattern, and then each route's.
+func (t *Table) EachCheck(visit func(pattern string, c *Check)) {
+	for i := range t.every {
+		visit("", &t.every[i])
+	}
+	for _, pattern := range slices.Sorted(maps.Keys(t.routes)) {
+		for i := range t.routes[pattern].checks {
+			visit(pattern, &t.routes[pattern].checks[i])
+		}
+	}
+}
+
 // Describe writes the table's meaning, for a fingerprint.
 func (t *Table) Describe(w io.Writer) {
 	fmt.Fprintln(w, "proxies", slices.SortedFunc(slices.Values(t.clients.Proxies), netip.Prefix.Compare))

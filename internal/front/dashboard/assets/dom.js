@@ -1,28 +1,39 @@
 // Everything on the page is built here, from elements and text nodes. No string
 // is ever parsed as markup.
 
-export const byId = id => document.getElementById(id);
+export const byId = (id) => document.getElementById(id);
 
-function fill(node, attributes, children) {
-  for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
-  node.append(...children.flat().filter(Boolean));
+// Props are a class, or attributes and an onclick. A child that is false, null
+// or empty is left out.
+function fill(node, props, children) {
+  for (const [name, value] of Object.entries(typeof props === "string" ? { class: props } : props)) {
+    if (name === "onclick") node.onclick = value;
+    else if (value !== false && value !== undefined) node.setAttribute(name, value === true ? "" : value);
+  }
+  node.append(...present(children));
   return node;
 }
 
-export const el = (tag, className, ...children) => fill(document.createElement(tag), {class: className}, children);
+export const present = (children) => children.flat(Infinity).filter(Boolean);
 
-export const svg = (tag, attributes, ...children) =>
-  fill(document.createElementNS('http://www.w3.org/2000/svg', tag), attributes, children);
+export const el = (tag, props, ...children) => fill(document.createElement(tag), props, children);
 
-// visible spells out control, direction and other unseen characters.
-export const visible = text => text.replace(/\p{C}/gu, c => `\\u{${c.codePointAt(0).toString(16)}}`);
+export const svg = (tag, props, ...children) => fill(document.createElementNS("http://www.w3.org/2000/svg", tag), props, children);
 
-export const whole = n => n.toLocaleString('en');
+export const button = (label, onclick, tint = "") => el("button", { type: "button", class: `quiet ${tint}`, onclick }, label);
 
-const compact = new Intl.NumberFormat('en', {notation: 'compact', maximumSignificantDigits: 3});
-export const short = n => compact.format(n < 10 ? Math.round(n * 10) / 10 : Math.round(n));
+export const badge = (label, tint) => el("span", `badge ${tint}`, label);
 
-export function bytes(n) {
-  const power = Math.min(Math.floor(Math.log2(Math.max(n, 1)) / 10), 4);
-  return `${Math.round(n / 1024 ** power)} ${['B', 'KiB', 'MiB', 'GiB', 'TiB'][power]}`;
+export const note = (text) => text && el("p", "muted", text);
+
+// keyed gives a row the identity by which patch follows it as its list changes.
+export function keyed(identity, row) {
+  row.dataset.row = JSON.stringify(identity);
+  return row;
 }
+
+// gaps says what an answer from the whole cluster lacks.
+export const gaps = ({ silent, truncated }, cutShort) => [
+  note(silent.length > 0 && `No answer from ${silent.join(", ")}, so this may not be all.`),
+  note(truncated && cutShort),
+];

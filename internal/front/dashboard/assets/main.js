@@ -1,92 +1,129 @@
-import {byId, el} from './dom.js';
-import {showCluster} from './cluster.js';
-import {record, showPolicies} from './policies.js';
-import {showFound, showTop} from './keys.js';
+// Asks the node again and again, and hands the answers to each part of the page.
 
-// The token lasts as long as the tab, and goes only to this node.
-async function ask(path, body) {
-  const token = sessionStorage.getItem('token');
-  const response = await fetch(path, {
-    method: body ? 'POST' : 'GET',
-    body: body && JSON.stringify(body),
-    headers: token ? {Authorization: `Bearer ${token}`} : {},
-    signal: AbortSignal.timeout(body ? 30000 : 5000),
-  });
-  const reply = await response.json();
-  if (!response.ok) throw Object.assign(new Error(reply.detail), {status: response.status});
-  return reply;
-}
+import { ask, explain, signedOut } from "./api.js";
+import { refreshCatalog } from "./catalog.js";
+import { showCluster, showHealth } from "./cluster.js";
+import { dismiss } from "./dialog.js";
+import { byId } from "./dom.js";
+import { duration } from "./format.js";
+import { showEvents, showOverrides, showTop } from "./lists.js";
+import { clearLookUp, refreshLookUp } from "./lookup.js";
+import { release } from "./patch.js";
+import { showPolicies, showTotals } from "./policies.js";
+import { checkRights, watchSession } from "./session.js";
 
-const locked = error => error.status === 401 || error.status === 403;
+// In milliseconds.
+const refreshEvery = 2000;
+const answerWithin = 10000;
+const overridesEvery = 15000; // unless one was changed: listing them takes each node a scan
 
-function explain(error) {
-  if (error.status === 401) {
-    return sessionStorage.getItem('token') ? 'That token is wrong. Enter the admin token above.' : 'Enter the admin token above to see this.';
-  }
-  return error.status ? error.message : 'This node does not answer. Any other node shows the same cluster.';
-}
+// The spans of the history, in seconds.
+const spans = { "5m": 300, "1h": 3600, "24h": 86400 };
 
-function showHealth(label, tint, problems) {
-  byId('health').textContent = label;
-  byId('health').className = `badge ${tint}`;
-  byId('problems').replaceChildren(...problems.map(problem => el('li', '', problem)));
-  byId('problems').hidden = problems.length === 0;
-}
+const get = (path) => ask(path, undefined, answerWithin);
 
-async function refreshCluster() {
-  let cluster;
-  try {
-    cluster = await ask('v1/cluster');
-  } catch (error) {
-    document.body.className = 'stale';
-    showHealth(locked(error) ? 'Locked' : 'Out of reach', 'bad', [explain(error)]);
-    return;
-  }
-  document.body.className = '';
-  record(cluster, performance.now());
-  showPolicies(cluster);
-  showCluster(cluster);
-  const healthy = cluster.problems.length === 0;
-  showHealth(healthy ? 'Healthy' : 'Needs attention', healthy ? 'good' : 'warn', cluster.problems);
-}
+let seenActions = new Set();
+let overridesDue = 0;
 
-async function refreshTop() {
-  try {
-    showTop((await ask('v1/top?count=10')).keys, 'No key has been denied.', lookUp);
-    byId('sign-in').hidden = true;
-  } catch (error) {
-    showTop([], explain(error));
-    if (locked(error)) byId('sign-in').hidden = false;
+// lock takes off the page what needs that right.
+function lock(right) {
+  for (const node of document.querySelectorAll(`[data-filled~="${right}"]`)) node.replaceChildren();
+  document.body.classList.remove(right);
+  if (right === "admin") {
+    clearLookUp();
+    dismiss();
+    overridesDue = 0;
   }
 }
 
-let lookUps = 0;
-
-async function lookUp(key) {
-  const mine = ++lookUps; // a slow answer must not replace a later one
-  byId('key').value = key;
-  byId('found').replaceChildren(el('p', 'muted', 'Asking every node…'));
-  const view = await ask('v1/inspect', {key, admissions: 5}).then(showFound, error => [el('p', 'muted', explain(error))]);
-  if (mine === lookUps) byId('found').replaceChildren(...view);
+// getHistory returns the last minutes, and the chosen span. A cluster that is younger
+// than that is drawn in the finer steps of a shorter one.
+async function getHistory(chosen) {
+  const latest = await get("v1/history?span=5m");
+  const age = (Date.parse(latest.now) - Date.parse(latest.since)) / 1000;
+  const span = Object.keys(spans).find((span) => span === chosen || age < 0.95 * spans[span]);
+  const period = `in the last ${duration(Math.min(age, spans[chosen]))}`;
+  return { latest, history: span === "5m" ? latest : await get(`v1/history?span=${span}`), period };
 }
 
-byId('look-up').addEventListener('submit', event => {
-  event.preventDefault();
-  lookUp(byId('key').value);
-});
-
-byId('sign-in').addEventListener('submit', event => {
-  event.preventDefault();
-  sessionStorage.setItem('token', byId('token').value.trim());
-  byId('token').value = '';
-  refreshTop();
-});
+// newActions returns those since the last refresh, by a colleague, a command or a program too.
+function newActions(actions) {
+  const fresh = actions.filter((action) => !seenActions.has(action.at));
+  seenActions = new Set(actions.map((action) => action.at));
+  return fresh;
+}
 
 async function refresh() {
-  await Promise.allSettled([refreshCluster(), refreshTop()]).then(results => {
-    for (const {reason} of results) if (reason) reportError(reason);
-  });
-  setTimeout(refresh, 1000);
+  const rights = await checkRights();
+  for (const right of ["api", "admin"]) {
+    if (!rights[right] && document.body.classList.contains(right)) lock(right);
+  }
+  if (!rights.api) return showHealth("Locked", "");
+
+  const span = byId("span").value;
+  const [cluster, { latest, history, period }, events, actions, top] = await Promise.all([
+    get("v1/cluster"),
+    getHistory(span),
+    get("v1/events"),
+    rights.admin ? get("v1/actions") : null,
+    rights.admin ? get(`v1/top?count=10&span=${span}`) : null,
+  ]);
+  await refreshCatalog(cluster);
+  document.body.classList.add("api");
+  showCluster(cluster, rights);
+  showTotals(cluster, latest, history, period);
+  showPolicies(cluster, history);
+  showEvents(events, actions);
+  if (!rights.admin) return;
+
+  document.body.classList.add("admin");
+  showTop(top, period);
+  const fresh = newActions(actions.events);
+  refreshLookUp(fresh);
+  if (fresh.some((action) => action.text.startsWith("override")) || Date.now() >= overridesDue) {
+    showOverrides(await ask("v1/overrides"));
+    overridesDue = Date.now() + overridesEvery;
+  }
 }
 
-refresh();
+// wake ends the wait between two refreshes. One that comes during a refresh brings another.
+let wake;
+
+function soon() {
+  release();
+  wake();
+}
+
+async function run() {
+  for (;;) {
+    const woken = new Promise((resolve) => {
+      wake = resolve;
+    });
+    try {
+      if (!document.hidden) await refresh();
+      document.body.classList.remove("stale");
+    } catch (error) {
+      if (signedOut(error)) continue;
+      document.body.classList.add("stale");
+      showHealth(error.status ? "Refused" : "Out of reach", "bad", [explain(error)]);
+      console.error(error);
+    }
+    await Promise.race([woken, new Promise((resolve) => setTimeout(resolve, refreshEvery))]);
+  }
+}
+
+const remembered = location.hash.slice(1);
+if (Object.hasOwn(spans, remembered)) byId("span").value = remembered;
+byId("span").onchange = () => {
+  history.replaceState(null, "", `#${byId("span").value}`);
+  soon();
+};
+byId("filter").oninput = soon;
+document.addEventListener("acted", soon);
+document.addEventListener("visibilitychange", soon);
+watchSession(() => {
+  lock("admin");
+  lock("api");
+  soon();
+});
+run();
