@@ -12,10 +12,8 @@ import (
 
 	"github.com/weir/weir/algo"
 	"github.com/weir/weir/api"
+	"github.com/weir/weir/internal/front/gate"
 )
-
-// renewalsPerLease leaves time for one renewal to fail.
-const renewalsPerLease = 3
 
 // Settle says what a request really cost. Call it from the handler, with the
 // request's context, as often as suits: the last figure for each unit is settled
@@ -57,10 +55,10 @@ func (m *Middleware) hold(ctx context.Context, ticket string, checks []api.Reque
 		return nil
 	}
 	h := &hold{m: m, settler: settler, ticket: ticket, checks: checks, ctx: context.WithoutCancel(ctx), stop: func() {}, costs: make(map[string]int64)}
-	if lease := shortestLease(results); lease > 0 {
+	if every := gate.RenewEvery(results); every > 0 {
 		var running context.Context
 		running, h.stop = context.WithCancel(h.ctx)
-		go h.renew(running, lease/renewalsPerLease)
+		go h.renew(running, every)
 	}
 	return h
 }
@@ -85,17 +83,6 @@ func (h *hold) call(next func() error) error {
 	err := next()
 	status = httpStatus(err)
 	return err
-}
-
-func shortestLease(results []api.Result) (shortest time.Duration) {
-	for i := range results {
-		for _, l := range results[i].Limits {
-			if lease := l.Definition.Lease; lease > 0 {
-				shortest = min(lease, cmp.Or(shortest, lease))
-			}
-		}
-	}
-	return shortest
 }
 
 func (h *hold) renew(running context.Context, every time.Duration) {

@@ -3,11 +3,13 @@
 package gate
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"net/http"
 	"net/netip"
+	"time"
 
 	"github.com/weir/weir/api"
 	"github.com/weir/weir/internal/front/answer"
@@ -45,6 +47,23 @@ func decide(ctx context.Context, limiter api.Limiter, checks []api.Request) (res
 		res.Ticket = all[0].Ticket
 	}
 	return res, all, err
+}
+
+// renewalsPerLease leaves time for one renewal to fail.
+const renewalsPerLease = 3
+
+// RenewEvery returns how often to renew the ticket of a request with these results,
+// or zero if it holds no slot.
+func RenewEvery(results []api.Result) time.Duration {
+	var shortest time.Duration
+	for i := range results {
+		for _, l := range results[i].Limits {
+			if lease := l.Definition.Lease; lease > 0 {
+				shortest = min(lease, cmp.Or(shortest, lease))
+			}
+		}
+	}
+	return shortest / renewalsPerLease
 }
 
 // denial is a problem in the form of RFC 9457. It is shown to visitors, so it

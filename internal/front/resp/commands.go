@@ -43,7 +43,11 @@ var commands = func() map[string]definition {
 	}
 	for op := range algo.Ops {
 		if op != algo.Override && op != algo.Assign { // which have fields of their own
-			all["WEIR."+strings.ToUpper(op.Traits().Name)] = definition{run: operation(op), usage: "policy key [option ...]", least: 2, most: maxWords, admin: op.Traits().Admin}
+			d := definition{run: operation(op), usage: "policy key [option ...]", least: 2, most: maxWords, admin: op.Traits().Admin}
+			if onTicket(op) {
+				d.usage, d.least = "ticket [option ...]", 1
+			}
+			all["WEIR."+strings.ToUpper(op.Traits().Name)] = d
 		}
 	}
 	return all

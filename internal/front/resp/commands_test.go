@@ -70,6 +70,9 @@ func TestBadCommandsNameTheCauseAndChargeNothing(t *testing.T) {
 			"CL.THROTTLE k 1 1 0":                                "-INVALID ...period...",
 			"CL.THROTTLE k 1 1 9223372036854775807":              "-INVALID ...period...",
 			"CL.THROTTLE k 1 1 1 -1":                             "-INVALID ...quantity...",
+			"WEIR.CHECK five k WAIT 300001":                      "-INVALID ...WAIT: ...",
+			"WEIR.HTTP GET / ::1 CHECK five k WAIT 1":            "-INVALID ...WAIT: applies only...",
+			"WEIR.CHECK model k COSTS a 1 COSTS a 2":             "-INVALID ...given twice...",
 			"SELECT 1":                                           "-ERR there is only database 0...",
 			"HELLO 4":                                            "-NOPROTO ...",
 			"WEIR.BATCH" + strings.Repeat(" CHECK five k", 1001): "-INVALID ...at most 1000...",
@@ -82,6 +85,39 @@ func TestBadCommandsNameTheCauseAndChargeNothing(t *testing.T) {
 		c.ask("WEIR.CHECK five k", "-ERR there are no transactions...")
 		c.ask("EXEC", "-ERR there are no transactions...")
 		c.ask("WEIR.PEEK five k", "[1 5 5 0 0 0]")
+	})
+}
+
+func TestTickets(t *testing.T) {
+	onStoppedClock(t, func(c *client) {
+		ticketOf := func(answer string) string {
+			_, rest, _ := strings.Cut(answer, "ticket ")
+			return strings.TrimSuffix(strings.Fields(rest)[0], "]")
+		}
+		ticket := ticketOf(c.ask("WEIR.CHECK model k COSTS tokens 900", "[1 1 0 ... ticket ...]"))
+		c.ask("WEIR.RENEW "+ticket, "[1 ...]")
+		c.ask("WEIR.SETTLE "+ticket+" COSTS tokens 200", "[1 ...]")
+		c.ask("WEIR.PEEK model k DETAIL", "[1 ... limits [[1 1000 800 ...] [1 1 1 ...]]]")
+		c.ask("WEIR.RENEW "+ticket, "-CONFLICT ...")
+		c.ask("WEIR.SETTLE made-up", "-INVALID ...")
+
+		ticket = ticketOf(c.ask("WEIR.BATCH RESERVE CHECK five a CHECK five b COST 3", "[1 5 2 0 3600000 3 ticket ... results [[1 5 4 0 3600000 1] [1 5 2 0 3600000 3]]]"))
+		c.ask("WEIR.SETTLE "+ticket+" COSTS cost 0", "[1 5 5 ...]")
+		c.ask("WEIR.HTTP GET / ::1 NAMED CHECK model visitor", "[200 [...[x-ratelimit-limit-streams 1]...]  ... 10000]")
+	})
+}
+
+func TestWaiting(t *testing.T) {
+	onStoppedClock(t, func(c *client) {
+		start := time.Now()
+		c.send(encode("WEIR.CHECK", "paced", "k") + encode("WEIR.CHECK", "paced", "k", "WAIT", "60000") + "PING\r\n")
+		c.expect("[1 1 0 ...]")
+		c.expect("[1 1 0 ...]")
+		c.expect("PONG")
+		if waited := time.Since(start); waited != 10*time.Second {
+			t.Errorf("waited for %v", waited)
+		}
+		c.ask("WEIR.CHECK paced k WAIT 9000", "[0 ...]")
 	})
 }
 
@@ -145,10 +181,10 @@ func TestThrottle(t *testing.T) {
 
 func TestVisitors(t *testing.T) {
 	onStoppedClock(t, func(c *client) {
-		const allowed = "[200 [[x-ratelimit-limit 5] [x-ratelimit-remaining 4] [x-ratelimit-reset 946688400]] ]"
+		const allowed = "[200 [[x-ratelimit-limit 5] [x-ratelimit-remaining 4] [x-ratelimit-reset 946688400]]   0]"
 		c.ask("WEIR.HTTP GET /api/x 192.0.2.1 HEADER x-api-key secret", allowed)
-		c.ask("WEIR.HTTP GET /other 192.0.2.1", "[200 [] ]")
-		c.ask("WEIR.HTTP GET /healthz 192.0.2.1 CHECK five k", "[200 [] ]")
+		c.ask("WEIR.HTTP GET /other 192.0.2.1", "[200 []   0]")
+		c.ask("WEIR.HTTP GET /healthz 192.0.2.1 CHECK five k", "[200 []   0]")
 		c.ask("WEIR.HTTP GET / 192.0.2.1 HEADER origin https://app.test CHECK five k COST 6",
 			`[429 [...[access-control-allow-origin https://app.test]...[content-type application/problem+json]...] {"title":"Too Many Requests",...]`)
 

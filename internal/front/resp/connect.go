@@ -136,7 +136,7 @@ func (s *session) info([]string) error {
 
 // cluster has the words of Redis, by which a client knows not to look for shards.
 func (s *session) cluster([]string) error {
-	return errors.New("This instance has cluster support disabled") //nolint:staticcheck,revive // The capital is Redis's.
+	return errors.New("This instance has cluster support disabled") //nolint:staticcheck // The capital is Redis's.
 }
 
 func (s *session) multi([]string) error {

@@ -17,6 +17,9 @@ import (
 const okAnswer = "+OK\r\n"
 
 func appendLine(b []byte, kind byte, n int64) []byte {
+	if n >= 0 && n <= 9 { // as most are
+		return append(b, kind, '0'+byte(n), '\r', '\n')
+	}
 	return append(strconv.AppendInt(append(b, kind), n, 10), '\r', '\n')
 }
 

@@ -29,6 +29,12 @@ policies:
     tiers: {pro: {default: {limit: 50}}}
   many:
     limits: [{algorithm: sliding_window, limit: 1000000000, per: 1000h}]
+  model:
+    limits:
+      - {name: tokens, unit: tokens, algorithm: sliding_log, limit: 1000, per: 1h}
+      - {name: streams, algorithm: concurrency, limit: 1, lease: 30s}
+  paced:
+    limits: [{limit: 1, per: 10s}]
 exempt:
   - {match: /healthz}
 routes:

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/weir/weir/api"
 	"github.com/weir/weir/internal/core/request"
@@ -21,9 +22,9 @@ import (
 
 // A visit is a visitor's request, and how to limit it.
 type visit struct {
-	header http.Header
-	id     string
-	ietf   bool
+	header      http.Header
+	id          string
+	ietf, named bool
 	// preflight gives a CORS preflight with no key the allowance of preflights.
 	preflight bool
 }
@@ -35,6 +36,7 @@ var visitOptions = []option[visit]{
 	}},
 	value("ID", parseID, func(v *visit) *string { return &v.id }),
 	flag("IETF", func(v *visit) *bool { return &v.ietf }),
+	flag("NAMED", func(v *visit) *bool { return &v.named }),
 	flag("PREFLIGHT", func(v *visit) *bool { return &v.preflight }),
 }
 
@@ -56,15 +58,22 @@ func (s *session) gate(args []string) (func() []byte, error) {
 	}
 	request.ShareID(checks, v.id)
 	return s.spawn(len(checks), func() ([]byte, error) {
-		res, _, err := gate.Decide(context.Background(), s.node, checks)
+		res, all, err := gate.Decide(context.Background(), s.node, checks)
 		if err != nil {
 			return nil, err
 		}
 		w := response{status: http.StatusOK, header: http.Header{}}
+		if all == nil {
+			all = []api.Result{res}
+		}
+		if v.named {
+			answer.NamedHeaders(w.header, all)
+		}
 		if answer.Headers(w.header, &res, v.ietf); !res.Allowed {
 			gate.Deny(&w, r, &res)
 		}
-		return w.append(nil), nil
+		b := appendString(w.append(appendArray(nil, 5)), res.Ticket)
+		return appendInt(b, answer.RoundUp(gate.RenewEvery(all), time.Millisecond)), nil
 	})
 }
 
@@ -89,6 +98,7 @@ func (s *session) checksFor(r *http.Request, v *visit, given []api.Request) ([]a
 			*check = route.PreflightCheck()
 		}
 		check.Key = routes.Key(&req, check.Key)
+		check.Reserve = check.Reserve || check.Costs != nil // so that the handler can settle
 	}
 	return given, nil
 }
@@ -106,7 +116,7 @@ func (w *response) Write(p []byte) (int, error) { return w.body.Write(p) }
 
 // append writes the status, the headers as pairs, and the body.
 func (w *response) append(b []byte) []byte {
-	b = appendArray(appendInt(appendArray(b, 3), int64(w.status)), len(w.header))
+	b = appendArray(appendInt(b, int64(w.status)), len(w.header))
 	for _, name := range slices.Sorted(maps.Keys(w.header)) {
 		b = appendString(appendString(appendArray(b, 2), strings.ToLower(name)), strings.Join(w.header[name], ", "))
 	}

@@ -18,14 +18,19 @@ func operation(op algo.Op) handler {
 	}
 }
 
-// begin starts an operation, whose result encode turns into the answer. It gets no
-// context: it has a deadline of its own, and waits faster without a second.
+// begin starts an operation, whose result encode turns into the answer. Only a
+// check that may wait gets a context: each operation has a deadline of its own, and
+// waits faster without a second.
 func (s *session) begin(op algo.Op, req *api.Request, encode func([]byte, *api.Result) []byte) (later func() []byte, err error) {
 	res, pending, err := s.node.Begin(op, req)
 	if pending != nil {
+		ctx := context.Background()
+		if s.lingers = req.Wait > 0; s.lingers {
+			ctx = s.attended
+		}
 		return func() []byte {
 			return s.answerOf(func() ([]byte, error) {
-				res, err := pending.Wait(context.Background())
+				res, err := pending.Wait(ctx)
 				return encode(make([]byte, 0, resultBytes), &res), err
 			})
 		}, nil
@@ -38,12 +43,13 @@ func (s *session) begin(op algo.Op, req *api.Request, encode func([]byte, *api.R
 }
 
 type batch struct {
-	atomic bool
-	id     string
+	atomic, reserve bool
+	id              string
 }
 
 var batchOptions = []option[batch]{
 	flag("ATOMIC", func(b *batch) *bool { return &b.atomic }),
+	flag("RESERVE", func(b *batch) *bool { return &b.reserve }),
 	value("ID", parseID, func(b *batch) *string { return &b.id }),
 }
 
@@ -58,6 +64,7 @@ func (s *session) batch(args []string) (func() []byte, error) {
 		return nil, err
 	}
 	request.ShareID(checks, b.id)
+	request.ShareReserve(checks, b.reserve)
 	return s.spawn(len(checks), func() ([]byte, error) {
 		results, err := s.node.Batch(context.Background(), checks, b.atomic)
 		if err != nil {

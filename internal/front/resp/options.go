@@ -1,6 +1,7 @@
 package resp
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -85,8 +86,11 @@ type draft struct {
 // requestOptions are a request's fields. The node knows which of them each operation takes.
 var requestOptions = []option[draft]{
 	value("COST", parseInteger, func(d *draft) *int64 { d.costGiven = true; return &d.Cost }),
+	{name: "COSTS", values: 2, repeats: true, set: (*draft).addCost},
 	value("TIER", parseText, func(d *draft) *string { return &d.Tier }),
 	value("ID", parseID, func(d *draft) *string { return &d.ID }),
+	value("WAIT", parseMilliseconds, func(d *draft) *time.Duration { return &d.Wait }),
+	flag("RESERVE", func(d *draft) *bool { return &d.Reserve }),
 	value("LIMITS", parseLimits, func(d *draft) *[]algo.Limit { return &d.Limits }),
 	value("STARTS_ON", parseDay, func(d *draft) *int { return &d.StartsOn }),
 	value("AT", parseTime, func(d *draft) *time.Time { return &d.At }),
@@ -95,13 +99,31 @@ var requestOptions = []option[draft]{
 	flag("DETAIL", func(d *draft) *bool { return &d.Detail }),
 }
 
-// read takes a policy, a key and their options from args, and returns the rest.
+func (d *draft) addCost(pair []string) (err error) {
+	if _, twice := d.Costs[pair[0]]; twice {
+		return fmt.Errorf("%.64q is given twice; remove one", pair[0])
+	}
+	if d.Costs == nil {
+		d.Costs = map[string]int64{}
+	}
+	d.Costs[pair[0]], err = parseInteger(pair[1])
+	return err
+}
+
+// onTicket reports whether an operation takes a ticket in place of a policy and a key.
+func onTicket(op algo.Op) bool { return op.Traits().Needs&algo.FieldTicket != 0 }
+
+// read takes what the operation is on and its options from args, and returns the rest.
 func (d *draft) read(op algo.Op, args []string) (rest []string, err error) {
-	if len(args) < 2 {
+	switch *d = (draft{}); {
+	case onTicket(op):
+		d.Ticket, args = args[0], args[1:]
+	case len(args) >= 2:
+		d.Policy, d.Key, args = args[0], args[1], args[2:]
+	default:
 		return nil, request.Invalid(checkWord, "needs a policy and a key")
 	}
-	*d = draft{Request: api.Request{Policy: args[0], Key: args[1]}}
-	if rest, err = readOptions(requestOptions, d, args[2:]); err != nil {
+	if rest, err = readOptions(requestOptions, d, args); err != nil {
 		return nil, err
 	}
 	var cost *int64
@@ -117,7 +139,10 @@ func (d *draft) readChecks(args []string) (checks []api.Request, err error) {
 		if len(checks) == api.MaxBatch {
 			return nil, request.Invalid("checks", "there are too many; send at most %d at a time", api.MaxBatch)
 		}
-		if args, err = d.read(algo.Check, args[1:]); err != nil {
+		if args, err = d.read(algo.Check, args[1:]); err == nil && d.Wait != 0 {
+			err = request.Invalid("WAIT", "applies only to WEIR.CHECK; remove it")
+		}
+		if err != nil {
 			return nil, request.InBatch(len(checks), err)
 		}
 		checks = append(checks, d.Request)

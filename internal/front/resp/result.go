@@ -59,6 +59,7 @@ func resultRecord(b []byte, res *api.Result) record {
 	r.flag("repeated", res.Repeated)
 	r.text("reason", res.Reason.String())
 	r.text("message", answer.Message(res))
+	r.text("ticket", res.Ticket)
 	if len(res.Limits) > 0 {
 		r.text("name", res.Name)
 		r.text("at", res.At.UTC().Format(time.RFC3339Nano))
@@ -81,10 +82,12 @@ func appendLimit(b []byte, l *api.LimitResult) []byte {
 	return r.end()
 }
 
-// appendBatch answers with the result that binds, and all the results as a field.
+// appendBatch answers with the result that binds, the batch's ticket, and all the
+// results as a field.
 func appendBatch(b []byte, results []api.Result) []byte {
 	binding := *answer.Binding(results) // the node refuses an empty batch
 	binding.Degraded = slices.ContainsFunc(results, func(res api.Result) bool { return res.Degraded })
+	binding.Ticket, results[0].Ticket = results[0].Ticket, ""
 	r := resultRecord(b, &binding)
 	r.b = appendArray(r.field("results"), len(results))
 	for i := range results {

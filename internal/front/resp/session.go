@@ -50,6 +50,7 @@ type session struct {
 	result   api.Result
 	token    string
 	refusal  error // why the token does not open the API
+	lingers  bool  // the latest command may wait for minutes
 	resp3    bool
 	inMulti  bool
 	quitting bool
@@ -72,7 +73,6 @@ func newSession(server *Server, conn net.Conn, counted *connlimit.Conn) *session
 // serve answers commands until the connection ends, and calls end after the last
 // answer. RESP has no way to announce a shutdown, so a drain is over as it begins.
 func (s *session) serve(end func()) {
-	defer s.abandon()
 	// The client has no use for the error: it sees the connection end.
 	_ = stream.ServeUntil(stream.Drain{Begun: s.draining, Over: s.draining, Announce: func() {}, End: end}, s, s.handle)
 	end()
@@ -99,7 +99,6 @@ func (s *session) Recv(each func(command)) error {
 			each(command{err: s.explain(err)})
 		}
 		if err != nil {
-			s.abandon()
 			return err
 		}
 		if !s.inFrame {
@@ -139,6 +138,7 @@ func (s *session) explain(err error) error {
 // handle is a stream.Handler. Its answers are encoded.
 func (s *session) handle(c command) (now []byte, later func() []byte) {
 	defer s.rescue(&now)
+	s.lingers = false
 	start, err := len(s.answers), c.err
 	if err == nil {
 		later, err = s.run(c.words)
@@ -148,6 +148,12 @@ func (s *session) handle(c command) (now []byte, later func() []byte) {
 	}
 	return s.answers[start:], later
 }
+
+// Lingers implements stream.Lingerer, for the command that was just handled.
+func (s *session) Lingers(command) bool { return s.lingers }
+
+// Abandon implements stream.Lingerer.
+func (s *session) Abandon() { s.abandon() }
 
 // spawn starts work that may block, and returns a function that waits for its answer.
 func (s *session) spawn(checks int, work func() ([]byte, error)) (later func() []byte, _ error) {

@@ -33,6 +33,14 @@ func parseInteger(text string) (int64, error) {
 	return n, nil
 }
 
+func parseMilliseconds(text string) (time.Duration, error) {
+	ms, err := strconv.ParseInt(text, 10, 64)
+	if most := api.MaxWait.Milliseconds(); err != nil || ms < 0 || ms > most {
+		return 0, fmt.Errorf("%.32q is not a whole number of milliseconds from 0 to %d", text, most)
+	}
+	return time.Duration(ms) * time.Millisecond, nil
+}
+
 func parseDay(text string) (int, error) {
 	day, err := strconv.Atoi(text)
 	if err != nil {
