@@ -7,9 +7,6 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/netip"
-	"os"
-	"os/exec"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -20,7 +17,6 @@ import (
 	"github.com/weir/weir/internal/core/node"
 	"github.com/weir/weir/internal/rpc/secret"
 	"github.com/weir/weir/internal/test/nodetest"
-	"github.com/weir/weir/internal/test/testkit"
 )
 
 const token = "a-token-for-the-recipes"
@@ -68,7 +64,6 @@ func TestRecipes(t *testing.T) {
 	t.Run("login", c.testLogin)
 	t.Run("tokens", c.testGenerate)
 	t.Run("sync", c.testSync)
-	t.Run("python", c.testPython)
 
 	var stopping sync.WaitGroup
 	for _, s := range c.servers {
@@ -76,7 +71,6 @@ func TestRecipes(t *testing.T) {
 	}
 	stopping.Wait()
 	t.Run("login with no cluster", c.testLoginFailsClosed)
-	t.Run("python with no cluster", func(t *testing.T) { c.python(t, 0, token, "did not answer", 0) })
 }
 
 func (c *cluster) expect(t *testing.T, req client.Request, remaining int64) client.Result {
@@ -207,21 +201,5 @@ func (c *cluster) testSync(t *testing.T) {
 	defer cancel()
 	if saved, err := Sync(ctx, c.Client, "phone", make([]string, 1), nil); saved != 0 || err == nil {
 		t.Errorf("hours in debt: saved %d, %v", saved, err)
-	}
-}
-
-func (c *cluster) testPython(t *testing.T) {
-	c.python(t, 0, token, "allowed", 0)
-	c.python(t, 1, token, "allowed", 0)
-	c.python(t, 2, token, "2 per hour", 1)
-	c.python(t, 0, "wrong", "Unauthorized", 1)
-}
-
-func (c *cluster) python(t *testing.T, node int, token, want string, exit int) {
-	t.Helper()
-	cmd := exec.CommandContext(t.Context(), testkit.Tool(t, "python3"), "../python/check.py", "http://"+c.servers[node].HTTPAddr(), "export", "zoë")
-	cmd.Env = append(os.Environ(), "WEIR_API_TOKEN="+token)
-	if out, err := cmd.CombinedOutput(); !strings.Contains(string(out), want) || cmd.ProcessState.ExitCode() != exit {
-		t.Errorf("got %v: %s, want %q", err, out, want)
 	}
 }

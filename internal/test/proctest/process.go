@@ -24,6 +24,8 @@ type Process struct {
 	// HTTP, GRPC, Gossip and Peer are its addresses. Gossip is also its name,
 	// unless Args gives one.
 	HTTP, GRPC, Gossip, Peer string
+	// RESP is an address that Args may give to --resp.
+	RESP string
 	// Dir is its working directory, and so holds its data folder.
 	Dir string
 	// Args and Env apply from the next Start. Args win over the addresses above.
@@ -47,9 +49,9 @@ type Process struct {
 // It is killed when the test ends, and its output is shown if the test failed.
 func New(t testing.TB, args ...string) *Process {
 	t.Helper()
-	addrs := addresses(t, 4)
+	addrs := addresses(t, 5)
 	p := &Process{
-		HTTP: addrs[0], GRPC: addrs[1], Gossip: addrs[2], Peer: addrs[3],
+		HTTP: addrs[0], GRPC: addrs[1], Gossip: addrs[2], Peer: addrs[3], RESP: addrs[4],
 		Dir: t.TempDir(), Args: slices.Clone(args),
 		t: t, logPath: filepath.Join(t.TempDir(), "output"),
 	}
