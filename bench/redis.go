@@ -47,20 +47,24 @@ func (r redis) checks(s *stage) (dialer, error) {
 func (r redis) pipelines(size int) system {
 	return func(s *stage) (dialer, error) {
 		client, _, err := startRedis(s)
-		return func(int) call {
-			commands := make(rueidis.Commands, size)
-			return func(keys *cursor) error {
-				for i := range commands {
-					commands[i] = r.increx(client, keys.next())
-				}
-				for _, reply := range client.DoMulti(background, commands...) {
-					if err := admitted(reply); err != nil {
-						return err
-					}
-				}
-				return nil
+		return pipelinesOn(client, size, r.increx, admitted), err
+	}
+}
+
+func pipelinesOn(client rueidis.Client, size int, command func(rueidis.Client, string) rueidis.Completed, judge func(rueidis.RedisResult) error) dialer {
+	return func(int) call {
+		commands := make(rueidis.Commands, size)
+		return func(keys *cursor) error {
+			for i := range commands {
+				commands[i] = command(client, keys.next())
 			}
-		}, err
+			for _, reply := range client.DoMulti(background, commands...) {
+				if err := judge(reply); err != nil {
+					return err
+				}
+			}
+			return nil
+		}
 	}
 }
 

@@ -28,7 +28,7 @@ const noAllocation = 0.01
 // targetRows are what Weir sets out to meet.
 func targetRows() []row {
 	lone, million := plain.withCallers(1), plain.withKeys(manyKeys)
-	return []row{
+	return append([]row{
 		clientRow(1, 1), clientRow(8, 1.2), clientRow(64, 3), clientRow(512, 3),
 		{
 			name: "client-3", title: "Go client, 3 nodes",
@@ -106,7 +106,7 @@ func targetRows() []row {
 				{"leave", duration, "", 5}, {"leave", p99, "", 0.020},
 			},
 		},
-	}
+	}, languageRows()...)
 }
 
 // clientRow has the Go client on one node, which must reach so many times Redis's rate.

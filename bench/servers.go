@@ -36,6 +36,7 @@ type servers struct {
 	// secure turns on the cluster's secret, the API's token and TLS.
 	secure bool
 	envoy  bool
+	args   []string
 }
 
 // A cluster is running servers.
@@ -58,7 +59,7 @@ func (v servers) start(s *stage) (*cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &cluster{stage: s, args: []string{"--policies", policies}}
+	c := &cluster{stage: s, args: append([]string{"--policies", policies}, v.args...)}
 	if v.envoy {
 		path, err := s.write("envoy.yaml", envoyFile)
 		if err != nil {
