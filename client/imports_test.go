@@ -11,7 +11,7 @@ import (
 const module = "github.com/weir/weir"
 
 // serverOnly is what no program should link for importing the library.
-var serverOnly = []string{"github.com/envoyproxy/", "github.com/alecthomas/kong", module + "/internal/app/cli", module + "/internal/app/server", module + "/internal/front/dashboard"}
+var serverOnly = []string{"github.com/envoyproxy/", "github.com/alecthomas/kong", "go.opentelemetry.io/", module + "/internal/app/cli", module + "/internal/app/server", module + "/internal/front/dashboard"}
 
 // goTool runs the go command in dir, from the module cache alone.
 func goTool(t *testing.T, dir string, args ...string) string {

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/internal/app/server"
+	"github.com/weir/weir/internal/app/tracing"
 	"github.com/weir/weir/internal/core/node"
 	"github.com/weir/weir/internal/front/envoy"
 )
@@ -84,6 +85,7 @@ func (cmd *serveCommand) Run(c *console) error {
 	}
 	limitMemory(config.Node.Memory)
 	defer runtime.KeepAlive(ballast(config.Node.Memory))
+	config.Tracer = tracing.FromEnvironment(config.Node.Logger)
 	srv, err := server.Start(config)
 	if err != nil {
 		return err

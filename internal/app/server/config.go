@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/weir/weir/internal/app/tracing"
 	"github.com/weir/weir/internal/core/node"
 	"github.com/weir/weir/internal/front/access"
 	"github.com/weir/weir/internal/front/envoy"
@@ -33,6 +34,9 @@ type Config struct {
 	// NoAuth lets the API listen beyond loopback without an APIToken.
 	NoAuth bool
 	TLS    TLSFiles
+
+	// Tracer, if set, traces the HTTP and gRPC APIs. The server's Shutdown ends it.
+	Tracer *tracing.Tracer
 
 	IETFHeaders bool
 	// Drain is how long Shutdown goes on serving after /readyz starts to fail,

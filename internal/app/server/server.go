@@ -12,6 +12,8 @@ import (
 	"sync"
 	"time"
 
+	"google.golang.org/grpc"
+
 	"github.com/weir/weir/internal/core/node"
 	"github.com/weir/weir/internal/front/access"
 	"github.com/weir/weir/internal/front/connlimit"
@@ -139,7 +141,12 @@ func (s *Server) serve(addrs addresses) {
 		Memory:      s.config.Node.Memory,
 		Logger:      s.log,
 	})
-	s.grpc = grpcapi.New(s.node, s.guard, s.certificates.config(), s.config.Node.Memory, s.log)
+	var interceptors []grpc.UnaryServerInterceptor
+	if tracer := s.config.Tracer; tracer != nil {
+		s.http.Wrap(tracer.HTTP)
+		interceptors = append(interceptors, tracer.GRPC)
+	}
+	s.grpc = grpcapi.New(s.node, s.guard, s.certificates.config(), s.config.Node.Memory, s.log, interceptors...)
 	if s.config.EnvoyConfig != "" {
 		service := envoy.New(s.node, &s.domains, s.config.Envoy, s.log)
 		s.grpc.Add(service)
@@ -228,6 +235,10 @@ func (s *Server) stop() error {
 	}
 	s.serving.Wait()
 
+	if tracer := s.config.Tracer; tracer != nil {
+		s.serving.Go(tracer.Shutdown) // while the node leaves, so that it adds no time
+		defer s.serving.Wait()
+	}
 	leave, cancel := context.WithTimeout(context.Background(), nodeTimeout)
 	defer cancel()
 	return s.node.Shutdown(leave)

@@ -72,8 +72,9 @@ type Server struct {
 }
 
 // New returns a Server, which speaks TLS unless tlsConfig is nil. The room for
-// calls grows with memory, the node's budget.
-func New(n *node.Node, guard *access.Guard, tlsConfig *tls.Config, memory int64, logger *slog.Logger) *Server {
+// calls grows with memory, the node's budget. The inner interceptors see each
+// unary call that has the token.
+func New(n *node.Node, guard *access.Guard, tlsConfig *tls.Config, memory int64, logger *slog.Logger, inner ...grpc.UnaryServerInterceptor) *Server {
 	s := &Server{node: n, guard: guard, logger: logger, health: health.NewServer()}
 	room := max(minRoom, memory/8)
 	s.arrivals, s.running, s.backlog = newArrivals(maxArriving, room, arrivalTime), connlimit.NewRunning(room), connlimit.NewBacklog(room)
@@ -89,6 +90,7 @@ func New(n *node.Node, guard *access.Guard, tlsConfig *tls.Config, memory int64,
 		grpc.ForceServerCodecV2(codec.Proto),
 		grpc.InTapHandle(s.admit),
 		grpc.UnaryInterceptor(s.aroundUnary),
+		grpc.ChainUnaryInterceptor(inner...),
 		grpc.StreamInterceptor(s.aroundStream),
 		grpc.MaxRecvMsgSize(wire.MaxMessageBytes),
 		grpc.MaxHeaderListSize(64<<10),

@@ -111,6 +111,7 @@ func (s *Server) dispatch(w http.ResponseWriter, r *http.Request) {
 	}
 	// ServeMux would redirect a visitor's path that has // or .. in it.
 	if strings.HasPrefix(r.RequestURI, envoyPrefix) {
+		r.Pattern = envoyPrefix + "/"
 		s.envoyAuth.ServeHTTP(w, r)
 		return
 	}

@@ -121,7 +121,7 @@ func (p *Process) Start() {
 // environment leaves out the settings of whoever runs the tests.
 func (p *Process) environment() []string {
 	inherited := slices.DeleteFunc(os.Environ(), func(v string) bool {
-		return strings.HasPrefix(v, "WEIR_") || strings.HasPrefix(v, "GOMEMLIMIT=")
+		return strings.HasPrefix(v, "WEIR_") || strings.HasPrefix(v, "OTEL_") || strings.HasPrefix(v, "GOMEMLIMIT=")
 	})
 	own := []string{"WEIR_HTTP=" + p.HTTP, "WEIR_GRPC=" + p.GRPC, "WEIR_GOSSIP=" + p.Gossip, "WEIR_PEER=" + p.Peer, "WEIR_NAME=" + p.Gossip}
 	return slices.Concat(inherited, own, p.Env)
