@@ -1,9 +1,11 @@
 package main
 
+import "slices"
+
 // wideRows are inputs that Weir was not tuned to, each against its plain counterpart.
 func wideRows() []row {
 	vastTrio := embedded{nodes: 3, policies: vast}
-	return []row{
+	return slices.Concat(workRows("alone", "Embedded alone", 1), workRows("3", "Embedded, 3 nodes", 3), []row{
 		pair("skewed", "Embedded, 3 nodes",
 			contestant{"Zipf 1.1", plain.withSkew().on(vastTrio.checks)}, contestant{"even", plain.on(vastTrio.checks)}),
 		pair("long-keys", "Embedded, 3 nodes",
@@ -26,7 +28,7 @@ func wideRows() []row {
 		pair("secure", "Go client, 3 nodes",
 			contestant{"secret, token and TLS", plain.on(servers{nodes: 3, policies: wide, secure: true}.checks)},
 			contestant{"none", plain.on(threeServers.checks)}),
-	}
+	})
 }
 
 func pair(name, title string, unusual, usual contestant) row {

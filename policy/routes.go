@@ -19,6 +19,7 @@ const (
 )
 
 func (s *Set) compileRoutes(file File) *fault {
+	s.routed = make(map[string]bool)
 	clients, f := compileClients(file)
 	if f != nil {
 		return f
@@ -111,6 +112,7 @@ func (s *Set) compileCheck(c Check, pattern route.Pattern) (route.Check, *fault)
 	case len(c.Key) == 0 || len(c.Key) > maxParts:
 		return out, faultf(`has %d parts; give 1 to %d, such as ip or "header:X-API-Key"`, len(c.Key), maxParts).in("key")
 	}
+	s.routed[c.Policy] = true
 	out.Policy = p.base.Policy // one copy of the name for all routes
 	for _, text := range c.Key {
 		part, err := route.ParsePart(text, pattern)

@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/weir/weir/algo"
@@ -20,6 +21,8 @@ type Set struct {
 	names       []string
 	routes      *route.Table
 	fingerprint string
+	// routed has the policies that a route or every_request names.
+	routed map[string]bool
 }
 
 // Rule is what applies to one key: a policy in one of its tiers. The caller
@@ -131,6 +134,22 @@ func (s *Set) Tiers(policy string) []string {
 		return slices.Clone(p.tierNames)
 	}
 	return nil
+}
+
+// Warnings say what is valid, but may not do what was meant.
+func (s *Set) Warnings() (warnings []string) {
+	for _, name := range sortedNames(s.routed) {
+		limits := s.policies[name].base.Limits
+		if limits.HasSlots() {
+			warnings = append(warnings, fmt.Sprintf("a route takes a slot of policy %q. Forward-auth never sees a request end, "+
+				"so there each slot is held for its whole lease; only the middleware frees it sooner", name))
+		}
+		if units := limits.Units(); units != nil {
+			warnings = append(warnings, fmt.Sprintf("a route checks policy %q, but charges nothing in %s. "+
+				"Those limits deny once they are used up by a charge or a settle", name, strings.Join(units, " or ")))
+		}
+	}
+	return warnings
 }
 
 // Fingerprint identifies the set's meaning. Comments, layout, the order of

@@ -1,3 +1,3 @@
 // Package recipes is code to copy: each file solves one common problem with the
-// Go client, under the policies in policies.yaml. See docs/recipes.md.
+// Go client, under the policies beside it. See docs/recipes.md.
 package recipes

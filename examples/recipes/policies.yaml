@@ -16,14 +16,11 @@ policies:
   # login.go. A sliding log has no window's edge at which to guess twice as fast.
   login-account:
     limits: [{algorithm: sliding_log, limit: 5, per: 15m}]
+    penalty: {block: [15m, 1h, 24h], forget_after: 24h}
     on_failure: deny
   login-address:
     limits: [{algorithm: sliding_log, limit: 20, per: 15m}]
     on_failure: deny
-
-  # tokens.go
-  model-tokens:
-    limits: [{algorithm: sliding_log, limit: 10000, per: 1m}]
 
   # sync.go. Changes a second, with room for those of a day offline.
   sync:

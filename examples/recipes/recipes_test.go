@@ -2,13 +2,10 @@ package recipes
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
-	"net/netip"
 	"sync"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -62,7 +59,7 @@ func TestRecipes(t *testing.T) {
 	c := startCluster(t)
 	t.Run("plans", c.testPlans)
 	t.Run("login", c.testLogin)
-	t.Run("tokens", c.testGenerate)
+	t.Run("model", c.testModel)
 	t.Run("sync", c.testSync)
 
 	var stopping sync.WaitGroup
@@ -80,13 +77,6 @@ func (c *cluster) expect(t *testing.T, req client.Request, remaining int64) clie
 		t.Fatalf("%s of %s: got %+v, %v, want %d remaining", req.Policy, req.Key, res, err, remaining)
 	}
 	return res
-}
-
-func reason(err error) string {
-	if d, ok := errors.AsType[*DeniedError](err); ok {
-		return d.Reason.String()
-	}
-	return fmt.Sprint(err)
 }
 
 func (c *cluster) testPlans(t *testing.T) {
@@ -117,70 +107,6 @@ func (c *cluster) testPlans(t *testing.T) {
 	expect("GET", "/items?id=ann", 429)
 	expect("GET", "/items?id=ann&plan=paid", 200)
 	c.expect(t, client.Request{Policy: "quota", Key: "ann", Tier: "paid"}, 1_000_000-1001)
-}
-
-func (c *cluster) testLogin(t *testing.T) {
-	var verified atomic.Int64
-	login := func(account, from string, right bool) string {
-		return reason(Login(t.Context(), c.Client, account, netip.MustParseAddr(from), func() bool { verified.Add(1); return right }))
-	}
-	expect := func(got, want string) {
-		t.Helper()
-		if got != want {
-			t.Fatalf("got %s, want %s", got, want)
-		}
-	}
-
-	var guesses sync.WaitGroup
-	for i := range 40 {
-		guesses.Go(func() { login([]string{"ann", " ANN"}[i%2], fmt.Sprint("192.0.2.", i), false) })
-	}
-	if guesses.Wait(); verified.Load() != 5 {
-		t.Errorf("%d guesses were verified", verified.Load())
-	}
-	expect(login("ann", "198.51.100.1", true), "over_limit")
-	c.expect(t, client.Request{Policy: "login-address", Key: "198.51.100.1"}, 20)
-
-	// Good logins between the guesses neither count nor clear anything.
-	for i := range 20 {
-		expect(login("eve", "2001:db8::1", true), "<nil>")
-		expect(login(fmt.Sprint("user", i), fmt.Sprint("2001:db8::", i), false), ErrWrongPassword.Error())
-	}
-	expect(login("bob", "2001:db8::ffff", true), "over_limit")
-}
-
-func (c *cluster) testLoginFailsClosed(t *testing.T) {
-	hasty, err := client.New(client.Config{Addrs: []string{c.servers[0].GRPCAddr()}, Token: token, OnFailure: client.Deny, Timeout: 100 * time.Millisecond})
-	must(t, err)
-	defer hasty.Close()
-	if err := Login(t.Context(), hasty, "bob", netip.MustParseAddr("198.51.100.1"), nil); reason(err) != "unavailable" {
-		t.Errorf("got %v", err)
-	}
-}
-
-func (c *cluster) testGenerate(t *testing.T) {
-	failure := errors.New("the model failed")
-	for _, step := range []struct {
-		estimate, used int64
-		err            error
-		want           string
-		remaining      int64
-	}{
-		{4000, 1000, nil, "<nil>", 9000},
-		{4000, 0, failure, failure.Error(), 9000},
-		{500, 500, nil, "<nil>", 8500},
-		{9000, 1, nil, "over_limit", 8500},
-		{10001, 1, nil, "cost_exceeds_limit", 8500},
-		{1000, 12000, nil, "<nil>", 0},
-		{1, 1, nil, "over_limit", 0},
-	} {
-		ctx, hangUp := context.WithCancel(t.Context())
-		err := Generate(ctx, c.Client, "ann", step.estimate, func() (int64, error) { hangUp(); return step.used, step.err })
-		if hangUp(); reason(err) != step.want {
-			t.Errorf("%+v: got %v", step, err)
-		}
-		c.expect(t, client.Request{Policy: "model-tokens", Key: "ann"}, step.remaining)
-	}
 }
 
 func (c *cluster) testSync(t *testing.T) {

@@ -14,7 +14,7 @@ const minSweep = 4096
 
 // limiter decides as a healthy cluster with memory to spare does.
 type limiter struct {
-	usage []map[string]*algo.Usage // by policy
+	usage []map[string]*state // by policy
 	// keys counts those in usage, and swept those that the last sweep left.
 	keys, swept, peak int
 
@@ -24,9 +24,28 @@ type limiter struct {
 	batch    request.Batch
 }
 
+// state is what the limiter has of a key.
+type state struct {
+	algo.Usage
+	strikes algo.Strikes
+	// forgotten is when the strikes no longer count.
+	forgotten int64
+}
+
+// counted returns the limits that a log can fill: those with no unit and no slots.
+// It returns nil if there are none.
+func counted(limits *algo.Limits) *algo.Part {
+	for i := range limits.Parts() {
+		if p := &limits.Parts()[i]; p.Unit == "" && !p.Slots {
+			return p
+		}
+	}
+	return nil
+}
+
 type verdict struct {
 	check
-	usage *algo.Usage
+	usage *state
 	call  algo.Call
 	algo.Decision
 	charged bool
@@ -35,7 +54,21 @@ type verdict struct {
 func (v *verdict) denies() bool { return !v.Allowed && !v.rule.Shadow }
 
 func (v *verdict) run(now algo.Time) {
-	v.Decision = v.usage.Apply(&v.call, now, nil)
+	switch part := counted(v.rule.Limits); {
+	case part == nil:
+		v.Allowed = true
+		return
+	case v.usage.strikes.Until > now.Wall:
+		v.Decision = algo.Decision{Binding: part.Places[0]}
+	default:
+		v.call.Limits = part.Limits
+		v.Decision = v.usage.Apply(&v.call, now, nil)
+		v.Binding = part.Places[v.Binding]
+		if p := v.rule.Limits.Penalty(); p != nil && !v.Allowed && !v.Never {
+			v.usage.strikes = p.Strike(v.usage.strikes, now.Wall)
+			v.usage.forgotten = p.Forgotten(v.usage.strikes)
+		}
+	}
 	v.charged = v.call.Op == algo.Check && v.Allowed
 }
 
@@ -93,13 +126,13 @@ func (l *limiter) Undo(_ context.Context, checks []int) {
 	}
 }
 
-func (l *limiter) find(rule *policy.Rule, key string) *algo.Usage {
+func (l *limiter) find(rule *policy.Rule, key string) *state {
 	u := l.usage[rule.Index][key]
 	if u == nil {
 		if l.usage[rule.Index] == nil {
-			l.usage[rule.Index] = map[string]*algo.Usage{}
+			l.usage[rule.Index] = map[string]*state{}
 		}
-		u = new(algo.Usage)
+		u = new(state)
 		l.usage[rule.Index][strings.Clone(key)] = u
 		l.keys++
 		l.peak = max(l.peak, l.keys)
@@ -111,7 +144,7 @@ func (l *limiter) find(rule *policy.Rule, key string) *algo.Usage {
 func (l *limiter) sweep(now algo.Time) {
 	for _, keys := range l.usage {
 		for key, u := range keys {
-			if u.Weigh(now) == algo.Empty {
+			if u.Weigh(now) == algo.Empty && u.forgotten <= now.Wall {
 				delete(keys, key)
 				l.keys--
 			}

@@ -11,7 +11,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/weir/weir/algo"
 	"github.com/weir/weir/policy"
 )
 
@@ -60,7 +59,7 @@ func Run(config Config, logs ...Log) (*Report, error) {
 	}
 	policies := len(config.Policies.Names())
 	r := &replay{Config: config, plan: plan, tallies: make([]*tally, policies)}
-	r.limiter.usage, r.remarks.missing = make([]map[string]*algo.Usage, policies), make([]int64, len(plan.headers))
+	r.limiter.usage, r.remarks.missing = make([]map[string]*state, policies), make([]int64, len(plan.headers))
 
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()

@@ -255,3 +255,20 @@ every_request: [{policy: "<b>", key: "query:q"}]`, hit(0, client(1), "/?q=<scrip
 	}
 	contains(t, strings.Join(svg.Texts, "\n"), "<script>", "<b>", `"\x1b[2J\n\xff"`)
 }
+
+func TestAppliesPenaltiesAndLeavesOutSlots(t *testing.T) {
+	const policies = `
+policies:
+  p:
+    limits: [{name: streams, algorithm: concurrency, limit: 1, lease: 1h}, {name: rate, algorithm: sliding_log, limit: 2, per: 1m}]
+    penalty: {block: 10m}
+every_request: [{policy: p, key: ip}]`
+	var log string
+	for _, second := range []int{0, 1, 2, 601, 602} {
+		log += hit(second, client(1), "/")
+	}
+	r := run(t, policies, log)
+	if contains(t, r.Text(), "slots were left out"); r.Denied != 2 || r.Policies[0].ByLimit["rate"] != 2 {
+		t.Errorf("got:\n%s", r.Text())
+	}
+}

@@ -124,6 +124,9 @@ func (r *replay) report() *Report {
 				p.Top = append(p.Top, *k)
 			}
 			brief = brief || hasBriefLimit(rule)
+			if rule.Limits.HasSlots() || rule.Limits.Units() != nil {
+				out.Notes = append(out.Notes, fmt.Sprintf("A log has no units and no ends of requests, so the limits of %q that have a unit or slots were left out.", name))
+			}
 		}
 		out.Policies = append(out.Policies, p)
 	}
@@ -134,7 +137,7 @@ func (r *replay) report() *Report {
 // hasBriefLimit reports whether fractions of a second matter much to a rule.
 func hasBriefLimit(rule *policy.Rule) bool {
 	for i := range rule.Limits.Len() {
-		if l := rule.Limits.At(i); l.Calendar == 0 && l.Per < 10*time.Second {
+		if l := rule.Limits.At(i); l.Per != 0 && l.Per < 10*time.Second {
 			return true
 		}
 	}

@@ -25,19 +25,20 @@ type validation struct {
 	// Fingerprint is what nodes that run this file show in their status.
 	Fingerprint string       `json:"fingerprint,omitempty"`
 	Rules       []ruleReport `json:"rules,omitempty"`
-	// Envoy's files have these: a policy for each domain, and the fields that do nothing.
+	// EnvoyPolicies has one for each domain of Envoy's files.
 	EnvoyPolicies []string `json:"envoy_policies,omitempty"`
 	Warnings      []string `json:"warnings,omitempty"`
 }
 
 // ruleReport is a policy in one of its tiers.
 type ruleReport struct {
-	Policy string        `json:"policy"`
-	Tier   string        `json:"tier,omitempty"`
-	Shadow bool          `json:"shadow"`
-	Strict bool          `json:"strict"`
-	Limits []policy.Spec `json:"limits"`
-	text   string
+	Policy  string        `json:"policy"`
+	Tier    string        `json:"tier,omitempty"`
+	Shadow  bool          `json:"shadow"`
+	Strict  bool          `json:"strict"`
+	Limits  []policy.Spec `json:"limits"`
+	Penalty string        `json:"penalty,omitempty"`
+	text    string
 }
 
 func reportRule(rule *policy.Rule) ruleReport {
@@ -50,6 +51,10 @@ func reportRule(rule *policy.Rule) ruleReport {
 			text = l.Name + ": " + text
 		}
 		r.Limits, texts = append(r.Limits, policy.SpecOf(*l)), append(texts, text)
+	}
+	if penalty := rule.Limits.Penalty(); penalty != nil {
+		r.Penalty = penalty.String()
+		texts = append(texts, r.Penalty)
 	}
 	if r.text = strings.Join(texts, "; "); r.Strict {
 		r.text += " (strict)"
@@ -67,7 +72,7 @@ func (cmd *validateCommand) Run(c *console) error {
 	} else if err != nil {
 		return cmd.refuse(c, err)
 	}
-	v := validation{Valid: true, Fingerprint: set.Fingerprint()}
+	v := validation{Valid: true, Fingerprint: set.Fingerprint(), Warnings: set.Warnings()}
 	for _, name := range set.Names() {
 		for _, tier := range append([]string{""}, set.Tiers(name)...) {
 			rule, _ := set.Resolve(name, tier, "") // the set has its own names
@@ -80,6 +85,7 @@ func (cmd *validateCommand) Run(c *console) error {
 		for _, r := range v.Rules {
 			p.row(r.Policy, cmp.Or(r.Tier, "-"), r.text)
 		}
+		v.warn(p)
 	})
 }
 
@@ -97,8 +103,12 @@ func (cmd *validateCommand) validateEnvoy(c *console) error {
 	slices.Sort(v.EnvoyPolicies)
 	return cmd.print(c, v, func(p *page) {
 		p.linef("%s is valid for --envoy-config. Its usage is kept under %s.", cmd.File, strings.Join(v.EnvoyPolicies, ", "))
-		for _, warning := range warnings {
-			p.linef("Warning: %s", warning)
-		}
+		v.warn(p)
 	})
+}
+
+func (v *validation) warn(p *page) {
+	for _, warning := range v.Warnings {
+		p.linef("Warning: %s", warning)
+	}
 }

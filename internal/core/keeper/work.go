@@ -96,11 +96,13 @@ func (t *turn) settle(op *peer.Op, answer *peer.Answer) {
 }
 
 func (t *turn) renew(op *peer.Op, answer *peer.Answer) {
-	renewed := t.table.Renew(&t.key, op.Ticket, t.call.Limits, t.now, t.stamp)
-	if t.peek(0, answer); !renewed {
+	issued := t.table.Issued(&t.key, op.Ticket)
+	if !issued || !t.table.Renew(&t.key, op.Ticket, t.call.Limits, t.now, t.stamp) {
 		answer.Status = peer.Lapsed
 	}
-	t.write(renewed)
+	if t.peek(0, answer); issued { // even if it failed, since it may have renewed some slots
+		t.write(true)
+	}
 }
 
 // release has a reset forget the key's strikes, and the refund that undoes a check

@@ -41,7 +41,11 @@ func eachFault(t *testing.T, test func(r *rack, fault string, seed uint64, befal
 
 // A tenure is a slot as its caller saw it. It was surely held from taken to
 // released, and can have been only from asked to freed.
-type tenure struct{ asked, taken, released, freed time.Time }
+type tenure struct {
+	asked, taken, released, freed time.Time
+	// givenBack is the tokens by which settling lowered its cost.
+	givenBack int64
+}
 
 // A customer is one key's callers, and what they know that it has used.
 type customer struct {
@@ -84,7 +88,7 @@ func (c *customer) stream(random *rand.Rand) {
 			held.released = time.Now()
 		}
 		c.do(random, algo.Settle, api.Request{Ticket: res.Ticket, Costs: map[string]int64{"tokens": tokens}}) //nolint:errcheck // It tries until it succeeds.
-		held.freed = time.Now()
+		held.freed, held.givenBack = time.Now(), max(1000-tokens, 0)
 		c.do(random, algo.Settle, api.Request{Ticket: res.Ticket, Costs: map[string]int64{"tokens": tokens}}) //nolint:errcheck // Likewise.
 	}
 	c.note(held, 1, tokens)
@@ -154,7 +158,15 @@ func (c *customer) judge(seen []sighting, splitFrom, splitTo time.Time) {
 			c.t.Errorf("key %s showed %d slots at %s, and had %d to %d", c.key, s.slots, s.from.Format(time.StampMilli), least, most)
 		}
 	}
-	if l := c.peek(rand.New(rand.NewPCG(0, 0))); l[0].Used != c.requests || l[1].Used != c.tokens || l[2].Used != 0 || c.requests < slots {
+	// Where both sides of a split give back what was charged before it, a merge keeps
+	// only one side's. That errs on the high side, as with any refund.
+	var kept int64
+	for _, held := range c.tenures {
+		if held.asked.Before(splitFrom.Add(time.Second)) && apart(held.freed) {
+			kept += held.givenBack
+		}
+	}
+	if l := c.peek(rand.New(rand.NewPCG(0, 0))); l[0].Used != c.requests || l[1].Used < c.tokens || l[1].Used > c.tokens+kept || l[2].Used != 0 || c.requests < slots {
 		c.t.Errorf("key %s ends with %d requests, %d tokens and %d slots, want %d, %d and 0", c.key, l[0].Used, l[1].Used, l[2].Used, c.requests, c.tokens)
 	}
 }
