@@ -51,12 +51,6 @@ func (f fixedWindow) end(wall int64, startsOn int) int64 {
 	return f.Calendar.next(time.Unix(0, wall).In(f.zone), startsOn).UnixNano()
 }
 
-// WindowEnd returns the end of the window that fixed-window limit i would open at
-// a Wall time.
-func (s *Limits) WindowEnd(i int, wall int64, startsOn int) int64 {
-	return fixedWindow{&s.list[i]}.end(wall, startsOn)
-}
-
 func (f fixedWindow) refund(s state, now Time, cost, at int64) (state, bool) {
 	w := windowOf(s)
 	if f.used(s, now) == 0 || at != 0 && (at < w.first || at >= w.end) {

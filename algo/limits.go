@@ -12,11 +12,12 @@ import (
 
 // Limits is a policy's limits, validated and compiled. It is immutable.
 type Limits struct {
-	list    []compiled
-	strict  bool
-	plain   bool
-	slack   int64
-	encoded string
+	list     []compiled
+	strict   bool
+	plain    bool
+	calendar bool // some limit has one
+	slack    int64
+	encoded  string
 	// slowest is the limit that allows the least in the long run.
 	slowest *compiled
 	parts   []Part
@@ -41,8 +42,7 @@ func NewLimits(limits []Limit, strict bool) (*Limits, error) {
 }
 
 // Variant is NewLimits for other limits of the same policy, such as a tier's.
-// They are as strict as s, and share its penalty and its time zones, which are
-// slow to load.
+// They are as strict as s, and share its penalty.
 func (s *Limits) Variant(limits []Limit) (*Limits, error) {
 	if len(limits) < 1 || len(limits) > MaxLimits {
 		return nil, invalid(listField, "there are %d; give 1 to %d", len(limits), MaxLimits)
@@ -52,7 +52,7 @@ func (s *Limits) Variant(limits []Limit) (*Limits, error) {
 		if l.Name == "" && len(limits) == 1 {
 			l.Name = DefaultName
 		}
-		if err := v.add(l, s); err != nil {
+		if err := v.add(l); err != nil {
 			err.Index = i
 			return nil, err
 		}
@@ -65,7 +65,7 @@ func (s *Limits) Variant(limits []Limit) (*Limits, error) {
 	return v, nil
 }
 
-func (s *Limits) add(l Limit, base *Limits) *LimitError {
+func (s *Limits) add(l Limit) *LimitError {
 	if l.Calendar != 0 && l.Algorithm == TokenBucket {
 		l.Algorithm = FixedWindow
 	}
@@ -82,9 +82,10 @@ func (s *Limits) add(l Limit, base *Limits) *LimitError {
 	}
 	if l.Calendar != 0 {
 		var err *LimitError
-		if c.zone, err = base.zone(c.Timezone); err != nil {
+		if c.zone, err = loadZone(c.Timezone); err != nil {
 			return err
 		}
+		s.calendar = true
 	}
 	s.list = append(s.list, c) // within its capacity, so that addresses last
 	s.list[c.index].algorithm = algorithmOf(&s.list[c.index])
@@ -93,16 +94,6 @@ func (s *Limits) add(l Limit, base *Limits) *LimitError {
 		s.slowest = &s.list[c.index]
 	}
 	return nil
-}
-
-// zone returns a time zone, and loads it unless s has it.
-func (s *Limits) zone(name string) (*time.Location, *LimitError) {
-	for i := range s.list {
-		if l := &s.list[i]; l.zone != nil && l.Timezone == name {
-			return l.zone, nil
-		}
-	}
-	return loadZone(name)
 }
 
 // equal also holds for two addresses: a node has its policy's limits, and those
@@ -165,19 +156,11 @@ func (s *Limits) Slack() int64 { return s.slack }
 // have equal forms.
 func (s *Limits) Encoded() string { return s.encoded }
 
-// zoneBytes is the heap of a time zone with a long history.
-const zoneBytes = 5 << 10
-
 // Bytes estimates the heap that the limits keep alive.
 func (s *Limits) Bytes() int {
 	// The names and zones are held once more, beside the encoded form.
 	n := int(unsafe.Sizeof(*s)) + cap(s.list)*int(unsafe.Sizeof(compiled{})) + 2*len(s.encoded)
 	n += cap(s.parts)*int(unsafe.Sizeof(Part{})) + len(s.list)*int(unsafe.Sizeof(0))
-	for i := range s.list {
-		if s.list[i].Timezone != "" {
-			n += zoneBytes
-		}
-	}
 	return n
 }
 

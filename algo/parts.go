@@ -67,7 +67,7 @@ func (s *Limits) divide() {
 		s.plain = s.parts[0].Unit == "" && !s.parts[0].Slots
 		return
 	}
-	base := &Limits{list: s.list, strict: s.strict} // for its time zones
+	base := &Limits{strict: s.strict}
 	for n := range s.parts {
 		limits := make([]Limit, len(s.parts[n].Places))
 		for i, place := range s.parts[n].Places {

@@ -7,6 +7,8 @@ import (
 	_ "time/tzdata" // calendars work on hosts and images without a zone database
 	"unicode"
 	"unicode/utf8"
+
+	lru "github.com/hashicorp/golang-lru/v2"
 )
 
 // LimitError says which field of which limit is wrong.
@@ -145,11 +147,19 @@ func validateCalendar(l *Limit) *LimitError {
 
 const lastStartDay = 31
 
+// zones shares each time zone, which is large and slow to load, among all limits.
+// There is room for every name of IANA's.
+var zones, _ = lru.New[string, *time.Location](1024) // fails only for a size below 1
+
 // loadZone refuses "Local", which would differ from node to node.
 func loadZone(name string) (*time.Location, *LimitError) {
+	if zone, ok := zones.Get(name); ok {
+		return zone, nil
+	}
 	zone, err := time.LoadLocation(name)
 	if err != nil || zone == time.Local {
 		return nil, invalid("timezone", "%.64q is unknown; use an IANA name such as Europe/Paris", name)
 	}
+	zones.Add(name, zone)
 	return zone, nil
 }

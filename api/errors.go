@@ -18,6 +18,8 @@ var (
 	// ErrUnknownOutcome means that a refund or reset may or may not have been
 	// applied. Sending it again could apply it twice.
 	ErrUnknownOutcome = errors.New("outcome unknown")
+	// ErrIncomplete ends an export that may lack rows, or a part of their usage.
+	ErrIncomplete = errors.New("the export is incomplete")
 	// ErrClosed means that the node or client has shut down.
 	ErrClosed = errors.New("shut down")
 )

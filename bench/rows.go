@@ -26,7 +26,9 @@ var (
 const noAllocation = 0.01
 
 // targetRows are what Weir sets out to meet.
-func targetRows() []row {
+func targetRows() []row { return append(checkRows(), accountRows()...) }
+
+func checkRows() []row {
 	lone, million := plain.withCallers(1), plain.withKeys(manyKeys)
 	return append([]row{
 		clientRow(1, 1), clientRow(8, 1.2), clientRow(64, 3), clientRow(512, 3),

@@ -171,14 +171,14 @@ func (l *Link) Ask(ctx context.Context, question []byte) ([]byte, error) {
 }
 
 // Copy is Handler.Copy at the member.
-func (l *Link) Copy(ctx context.Context, partition int, block []byte) ([]byte, Status) {
+func (l *Link) Copy(ctx context.Context, req CopyRequest) ([]byte, Status) {
 	s := l.open.Load()
 	if s == nil {
 		return nil, Moved
 	}
 	ctx, done := s.call(ctx)
 	defer done()
-	reply, err := s.client.Copy(ctx, &pb.CopyRequest{Partition: uint32(partition), Block: block})
+	reply, err := s.client.Copy(ctx, &pb.CopyRequest{Partition: uint32(req.Partition), Block: req.Block, Accounts: req.Accounts, Policy: []byte(req.Policy)})
 	if err != nil {
 		return nil, Unknown
 	}

@@ -41,7 +41,16 @@ type Handler interface {
 	Answer(question []byte) ([]byte, error)
 	// Copy returns an encoded Block of a partition that the node holds or, given
 	// one, merges it.
-	Copy(ctx context.Context, partition int, block []byte) ([]byte, Status)
+	Copy(ctx context.Context, req CopyRequest) ([]byte, Status)
+}
+
+// CopyRequest asks for a partition's records or, with a Block, brings some.
+type CopyRequest struct {
+	Partition int
+	Block     []byte
+	// Accounts asks only for what an export of Policy reads.
+	Accounts bool
+	Policy   string
 }
 
 // ServerConfig describes the node behind a server.
@@ -141,7 +150,7 @@ func (s *server) Copy(ctx context.Context, req *pb.CopyRequest) (*pb.CopyReply, 
 	if req.Partition >= uint32(s.Partitions) {
 		return nil, errMalformed
 	}
-	block, outcome := s.Handler.Copy(ctx, int(req.Partition), req.Block)
+	block, outcome := s.Handler.Copy(ctx, CopyRequest{int(req.Partition), req.Block, req.Accounts, string(req.Policy)})
 	return &pb.CopyReply{Status: uint32(outcome), Block: block}, nil
 }
 

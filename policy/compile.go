@@ -93,8 +93,12 @@ func compilePolicy(name string, index int, policy Policy) (*compiled, *fault) {
 		tiers:     make(map[string]*Rule, len(policy.Tiers)),
 		tierNames: sortedNames(policy.Tiers),
 	}
-	if len(policy.Tiers) > 0 {
-		p.base.Terms = &account.Terms{Tiers: map[string]*algo.Limits{"": limits}}
+	thresholds, f := compileThresholds(limits, policy.Notify)
+	if f != nil {
+		return nil, f
+	}
+	if len(policy.Tiers)+len(thresholds) > 0 {
+		p.base.Terms = &account.Terms{Tiers: map[string]*algo.Limits{"": limits}, Thresholds: thresholds}
 	}
 	for _, tier := range p.tierNames {
 		if f := p.addTier(tier, policy.Tiers[tier]); f != nil {
@@ -194,6 +198,9 @@ func (p *compiled) describe(w io.Writer) {
 	fmt.Fprintf(w, "policy %q %q %t %d\n", p.base.Policy, p.base.Limits.Encoded(), p.base.Shadow, p.base.OnFailure)
 	for _, tier := range p.tierNames {
 		fmt.Fprintf(w, "tier %q %q\n", tier, p.tiers[tier].Limits.Encoded())
+	}
+	if terms := p.base.Terms; terms != nil && len(terms.Thresholds) > 0 {
+		fmt.Fprintf(w, "notify %v\n", terms.Thresholds)
 	}
 	for _, key := range sortedNames(p.keys) {
 		fmt.Fprintf(w, "key %q %q\n", key, p.keys[key].Tier)

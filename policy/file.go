@@ -79,6 +79,9 @@ type Policy struct {
 	// listed as "sha256:" and its digest in hex. A CIDR range covers the keys that
 	// are addresses within it, and the narrowest wins.
 	Keys map[string]string
+	// Notify has, by the name of a fixed-window or calendar limit, the percentages of
+	// it at which a key causes an event.
+	Notify map[string][]int
 	// Shadow counts and reports, but never denies.
 	Shadow bool
 	// Strict makes each answer wait for the backup, so that a crash loses no usage.

@@ -92,13 +92,16 @@ func readFilled(v yamlfile.Value) string {
 
 func readPolicy(v yamlfile.Value) Policy {
 	fields := v.Fields("limits", "tiers", "keys", "shadow", "strict", "on_failure", "penalty")
-	p := Policy{Tiers: map[string]Tier{}, Keys: map[string]string{}, Shadow: fields["shadow"].Bool(), Strict: fields["strict"].Bool()}
+	p := Policy{Tiers: map[string]Tier{}, Keys: map[string]string{}, Notify: map[string][]int{}, Shadow: fields["shadow"].Bool(), Strict: fields["strict"].Bool()}
 	written := Tier{}
 	for _, item := range fields["limits"].List() {
-		spec := readSpec(item)
+		spec, notify := readSpec(item)
 		limit, f := spec.parse()
 		report(item, f)
 		p.Limits = append(p.Limits, limit)
+		if notify != nil {
+			p.Notify[cmp.Or(limit.Name, algo.DefaultName)] = notify
+		}
 		written[cmp.Or(limit.Name, algo.DefaultName)] = Numbers{Limit: spec.Limit, Burst: spec.Burst}
 	}
 	for name, tier := range fields["tiers"].Entries() {
@@ -142,8 +145,8 @@ func report(v yamlfile.Value, f *fault) {
 	}
 }
 
-func readSpec(v yamlfile.Value) Spec {
-	fields := v.Fields("name", "algorithm", "limit", "burst", "per", "calendar", "timezone", "starts_on", "unit", "lease")
+func readSpec(v yamlfile.Value) (_ Spec, notify []int) {
+	fields := v.Fields("name", "algorithm", "limit", "burst", "per", "calendar", "timezone", "starts_on", "unit", "lease", "notify")
 	day := fields["starts_on"].Int()
 	if fields["starts_on"].Present() && (day < 1 || day > math.MaxInt32) {
 		fields["starts_on"].Failf("%d is not a day of the month; use 1 to 31", day)
@@ -159,7 +162,7 @@ func readSpec(v yamlfile.Value) Spec {
 		StartsOn:  int(day),
 		Unit:      readFilled(fields["unit"]),
 		Lease:     fields["lease"].Text(),
-	}
+	}, readPercentages(fields["notify"])
 }
 
 func readNumber(v yamlfile.Value) *int64 {

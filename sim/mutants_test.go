@@ -56,7 +56,7 @@ var mutants = []mutant{
 	{"on_failure: deny allows after a loss", "deny-while-recovering", `deny: allowed`,
 		never(inKeeper+"decide.go", "op.FailClosed")},
 	{"a full queue admits a blocked key", "overload", `gate: the override is not in force`,
-		before(inKeeper+"decide.go", "peek.Call.Op, *answer =", "return false")},
+		before(inKeeper+"decide.go", "peek.Call.Op, peek.Strikes,", "return false")},
 	{"a full queue makes its callers wait", "overload", anyKey + `a wait at a full queue`,
 		before(inKeeper+"task.go", "t.Answer.Status = peer.Unreachable\n\t} else", "time.Sleep(time.Millisecond)")},
 	{"what is counted locally stays there", "overload", tooLow,

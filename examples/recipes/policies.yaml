@@ -5,7 +5,8 @@ policies:
     tiers:
       paid: {default: {limit: 100, burst: 400}}
   quota:
-    limits: [{calendar: month, limit: 1000}]
+    limits: [{calendar: month, limit: 1000, notify: [80%, 100%]}]
+    strict: true
     tiers:
       paid: {default: {limit: 1000000}}
   export:

@@ -3,8 +3,6 @@ package recipes
 import (
 	"context"
 	"fmt"
-	"net/http"
-	"net/http/httptest"
 	"sync"
 	"testing"
 	"time"
@@ -57,7 +55,6 @@ func startCluster(t *testing.T) *cluster {
 
 func TestRecipes(t *testing.T) {
 	c := startCluster(t)
-	t.Run("plans", c.testPlans)
 	t.Run("login", c.testLogin)
 	t.Run("model", c.testModel)
 	t.Run("sync", c.testSync)
@@ -77,36 +74,6 @@ func (c *cluster) expect(t *testing.T, req client.Request, remaining int64) clie
 		t.Fatalf("%s of %s: got %+v, %v, want %d remaining", req.Policy, req.Key, res, err, remaining)
 	}
 	return res
-}
-
-func (c *cluster) testPlans(t *testing.T) {
-	day := time.Now().UTC().AddDate(0, 0, 10).Day()%28 + 1 // not one that could start during the test
-	api := Plans(c.Client, func(r *http.Request) Customer {
-		return Customer{ID: r.FormValue("id"), Plan: r.FormValue("plan"), BillingDay: day}
-	}, http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
-	expect := func(method, target string, statuses ...int) {
-		t.Helper()
-		for i, want := range statuses {
-			w := httptest.NewRecorder()
-			if api.ServeHTTP(w, httptest.NewRequest(method, target, nil)); w.Code != want {
-				t.Fatalf("%s, request %d: got %d %s", target, i, w.Code, w.Body)
-			}
-		}
-	}
-	expect("POST", "/export?id=ann", 200, 200, 429)
-	expect("GET", "/items?id=ann", 200)
-	expect("POST", "/export?id=bob&plan=paid", 200, 200, 200)
-
-	quota := client.Request{Policy: "quota", Key: "ann", Cost: 979}
-	res := c.expect(t, quota, 979)
-	if renews := res.At.Add(res.ResetAfter).UTC().Round(time.Minute); renews.Day() != day || renews.Hour() != 0 {
-		t.Errorf("the quota renews at %v, not on day %d", renews, day)
-	}
-	_, err := c.Charge(t.Context(), quota)
-	must(t, err)
-	expect("GET", "/items?id=ann", 429)
-	expect("GET", "/items?id=ann&plan=paid", 200)
-	c.expect(t, client.Request{Policy: "quota", Key: "ann", Tier: "paid"}, 1_000_000-1001)
 }
 
 func (c *cluster) testSync(t *testing.T) {

@@ -30,6 +30,11 @@ type Node struct {
 	// prometheus.WrapRegistererWith.
 	Registerer prometheus.Registerer
 
+	// Webhook is the URL to which the node posts the events of the keys that it holds,
+	// so every node needs it. WebhookSecret signs them: `weir keygen` makes one, and
+	// each of a comma-separated list is used.
+	Webhook, WebhookSecret string
+
 	// Gossip is the address, such as "10.0.0.5:7072", on which the node finds
 	// the others. Empty means that it runs alone.
 	Gossip string

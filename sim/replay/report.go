@@ -2,6 +2,7 @@ package replay
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -161,6 +162,8 @@ func (r *replay) annotate(out *Report, brief bool) {
 	}
 	note(r.plan.tierHeaders, "Some checks take their tier from a header, which counts only where the log has it from a trusted proxy. "+
 		"Other requests got their key's own tier, or the base limits.")
+	note(slices.ContainsFunc(r.plan.policies.Names(), func(name string) bool { return len(r.plan.policies.Tiers(name)) > 0 }),
+		"A cluster's assignments and grants are not known here, so each key had the tier that the file or its route gives it.")
 	note(r.plan.hosts && r.remarks.hostless > 0, "The log has no host for "+of(r.remarks.hostless)+", so routes that name a host did not match those.")
 	note(r.remarks.unlisted > 0, r.plan.routes.ClientHeader()+" was ignored for "+of(r.remarks.unlisted)+
 		". If the server is behind a proxy, add that to trusted_proxies, or all its visitors share one address.")

@@ -70,15 +70,12 @@ func (s *Standing) Judge(peek *api.Result, usage []algo.Inspection) {
 func limitUsage(l *api.LimitResult, usage []algo.Inspection) LimitUsage {
 	u := LimitUsage{
 		Definition: policy.SpecOf(l.Definition), Text: l.Definition.String(),
-		Capacity: l.Limit, Used: l.Limit - l.Remaining, Remaining: l.Remaining, Allowed: l.Allowed,
+		Capacity: l.Limit, Used: l.Used, Remaining: l.Remaining, Allowed: l.Allowed,
 		ResetAfterMS: answer.RoundUp(l.ResetAfter, time.Millisecond), RetryAfterMS: answer.RoundUp(l.RetryAfter, time.Millisecond),
 	}
 	i := slices.IndexFunc(usage, func(in algo.Inspection) bool { return in.Limit.Name == l.Definition.Name })
 	if i < 0 {
 		return u
-	}
-	if l.Remaining == 0 {
-		u.Used = max(u.Used, usage[i].Used) // a peek does not show debt
 	}
 	for _, a := range usage[i].Admissions {
 		u.Admissions = append(u.Admissions, Admission{time.Unix(0, a.Wall), a.Cost})

@@ -3,6 +3,7 @@ package admin
 import (
 	"time"
 
+	"github.com/weir/weir/api"
 	"github.com/weir/weir/internal/app/observe"
 	"github.com/weir/weir/policy"
 )
@@ -112,6 +113,8 @@ type Standing struct {
 	Part   bool   `json:"part"`
 	Tier   string `json:"tier,omitempty"`
 	Inline bool   `json:"inline"`
+	// Assignment is the key's, if it has one.
+	Assignment *api.Assignment `json:"assignment,omitempty"`
 	// Holder names the node that has the usage.
 	Holder   string `json:"holder,omitempty"`
 	Degraded bool   `json:"degraded"`

@@ -14,6 +14,7 @@ type checkCommand struct {
 	Key    keyArgument      `arg:"" help:"The key, exactly as a program would send it."`
 	Cost   int64            `env:"-" default:"1" help:"What the check costs."`
 	Tier   string           `env:"-" placeholder:"NAME" help:"One of the policy's tiers."`
+	ID     string           `env:"-" help:"Makes it safe to run again: for 10 minutes it is charged once."`
 	Peek   bool             `env:"-" help:"Decide, but charge nothing."`
 	Costs  map[string]int64 `env:"-" mapsep:"," placeholder:"UNIT=N" help:"What it costs in each unit."`
 	Wait   time.Duration    `env:"-" placeholder:"TIME" help:"Wait up to this long for its turn: at most 5m."`
@@ -27,22 +28,25 @@ func (checkCommand) Help() string {
 
 // operation is the body of a check or a reset.
 type operation struct {
-	Policy string           `json:"policy"`
-	Key    string           `json:"key"`
-	Cost   *int64           `json:"cost,omitempty"`
-	Tier   string           `json:"tier,omitempty"`
-	Name   string           `json:"name,omitempty"`
-	Costs  map[string]int64 `json:"costs,omitempty"`
-	Wait   string           `json:"wait,omitempty"`
+	Policy   string           `json:"policy"`
+	Key      string           `json:"key"`
+	Cost     *int64           `json:"cost,omitempty"`
+	Tier     string           `json:"tier,omitempty"`
+	Name     string           `json:"name,omitempty"`
+	Costs    map[string]int64 `json:"costs,omitempty"`
+	Wait     string           `json:"wait,omitempty"`
+	ID       string           `json:"id,omitempty"`
+	Amount   int64            `json:"amount,omitempty"`
+	StartsOn int              `json:"starts_on,omitempty"`
 	// Limits are inline ones.
 	Limits []policy.Spec `json:"limits,omitempty"`
 }
 
 type checkResult struct {
-	Allowed, Degraded bool
-	WouldDeny         bool `json:"would_deny"`
-	Message           string
-	Limits            []struct {
+	Allowed, Degraded, Repeated bool
+	WouldDeny                   bool `json:"would_deny"`
+	Message                     string
+	Limits                      []struct {
 		Name             string
 		Limit, Remaining int64
 		ResetAfterMS     int64 `json:"reset_after_ms"`
@@ -58,7 +62,7 @@ func (cmd *checkCommand) Run(c *console) error {
 		raw json.RawMessage
 		res checkResult
 	)
-	check := operation{Policy: cmd.Policy, Key: string(cmd.Key), Cost: &cmd.Cost, Tier: cmd.Tier, Costs: cmd.Costs}
+	check := operation{Policy: cmd.Policy, Key: string(cmd.Key), Cost: &cmd.Cost, Tier: cmd.Tier, ID: cmd.ID, Costs: cmd.Costs}
 	if cmd.Wait != 0 {
 		check.Wait, cmd.Timeout = cmd.Wait.String(), cmd.Timeout+cmd.Wait
 	}
@@ -78,6 +82,8 @@ func (res *checkResult) write(p *page) {
 	switch {
 	case res.WouldDeny:
 		p.linef("Allowed, since the policy is a shadow. It would say: %s", res.Message)
+	case res.Repeated:
+		p.row("Allowed before under this id, and not charged again.")
 	case res.Allowed:
 		p.row("Allowed.")
 	default:
@@ -86,6 +92,10 @@ func (res *checkResult) write(p *page) {
 	if res.Degraded {
 		p.row("Degraded: the key's usage was out of reach, or may be incomplete.")
 	}
+	res.writeLimits(p)
+}
+
+func (res *checkResult) writeLimits(p *page) {
 	p.row("LIMIT", "REMAINING", "OF", "CLEAR IN")
 	for _, l := range res.Limits {
 		p.row(l.Name, humanize.Comma(l.Remaining), humanize.Comma(l.Limit), millis(l.ResetAfterMS))

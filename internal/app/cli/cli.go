@@ -19,23 +19,27 @@ import (
 )
 
 type commands struct {
-	Serve    serveCommand    `cmd:"" default:"withargs" help:"Run a node. This is the default command."`
-	Dev      devCommand      `cmd:"" help:"Run a local cluster of three with sample traffic, to try Weir."`
-	Status   statusCommand   `cmd:"" help:"Show the whole cluster: members, partitions, memory and policies."`
-	Check    checkCommand    `cmd:"" help:"Make one check."`
-	Top      topCommand      `cmd:"" help:"List the keys that are denied most."`
-	Inspect  inspectCommand  `cmd:"" help:"Say where a key stands under every policy, and why."`
-	Reset    resetCommand    `cmd:"" help:"Forget a key's usage, or one limit's."`
-	Override overrideCommand `cmd:"" help:"Deny or allow a key outright, for a time."`
-	Backup   backupCommand   `cmd:"" help:"Save a running cluster's usage to a file."`
-	Restore  restoreCommand  `cmd:"" help:"Add a backup's usage to a running cluster."`
-	Forget   forgetCommand   `cmd:"" help:"Stop waiting for a node that went without leaving."`
-	Validate validateCommand `cmd:"" help:"Check a policy file, or Envoy's rate limit files."`
-	Explain  explainCommand  `cmd:"" help:"Say which route and checks apply to an HTTP request."`
-	Compare  compareCommand  `cmd:"" help:"Run the four algorithms on the same simulated traffic."`
-	Replay   replayCommand   `cmd:"" help:"Try a policy file on access logs, and report who would have been limited."`
-	Keygen   keygenCommand   `cmd:"" help:"Print a new random secret, for --secret or for a token."`
-	Version  versionCommand  `cmd:"" help:"Print the version."`
+	Serve       serveCommand       `cmd:"" default:"withargs" help:"Run a node. This is the default command."`
+	Dev         devCommand         `cmd:"" help:"Run a local cluster of three with sample traffic, to try Weir."`
+	Status      statusCommand      `cmd:"" help:"Show the whole cluster: members, partitions, memory and policies."`
+	Check       checkCommand       `cmd:"" help:"Make one check."`
+	Top         topCommand         `cmd:"" help:"List the keys that are denied most."`
+	Inspect     inspectCommand     `cmd:"" help:"Say where a key stands under every policy, and why."`
+	Reset       resetCommand       `cmd:"" help:"Forget a key's usage, or one limit's."`
+	Override    overrideCommand    `cmd:"" help:"Deny or allow a key outright, for a time."`
+	Assign      assignCommand      `cmd:"" help:"Give a key, or each key of a CSV file, a tier and its own numbers."`
+	Assignments assignmentsCommand `cmd:"" help:"List the assignments."`
+	Grant       grantCommand       `cmd:"" help:"Raise one of a key's limits until its window ends."`
+	Usage       usageCommand       `cmd:"" help:"Export what every key of a policy has used."`
+	Backup      backupCommand      `cmd:"" help:"Save a running cluster's usage to a file."`
+	Restore     restoreCommand     `cmd:"" help:"Add a backup's usage to a running cluster."`
+	Forget      forgetCommand      `cmd:"" help:"Stop waiting for a node that went without leaving."`
+	Validate    validateCommand    `cmd:"" help:"Check a policy file, or Envoy's rate limit files."`
+	Explain     explainCommand     `cmd:"" help:"Say which route and checks apply to an HTTP request."`
+	Compare     compareCommand     `cmd:"" help:"Run the four algorithms on the same simulated traffic."`
+	Replay      replayCommand      `cmd:"" help:"Try a policy file on access logs, and report who would have been limited."`
+	Keygen      keygenCommand      `cmd:"" help:"Print a new random secret, for --secret or for a token."`
+	Version     versionCommand     `cmd:"" help:"Print the version."`
 }
 
 // console is what a command's Run method takes to reach its user.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -47,6 +48,8 @@ type explainedCheck struct {
 	ruleReport
 	Key  string `json:"key"`
 	Cost int64  `json:"cost"`
+	// Assignable says that a tier assigned to the key in the cluster would come first.
+	Assignable bool `json:"assignable,omitempty"`
 }
 
 func (cmd *explainCommand) Run(c *console) error {
@@ -69,7 +72,7 @@ func (cmd *explainCommand) Run(c *console) error {
 		if err != nil {
 			return err
 		}
-		e.Checks = append(e.Checks, explainedCheck{reportRule(rule), check.Key, max(check.Cost, 1)})
+		e.Checks = append(e.Checks, explainedCheck{reportRule(rule), check.Key, max(check.Cost, 1), check.Tier == "" && len(set.Tiers(check.Policy)) > 0})
 	}
 	if err := cmd.print(c, e, e.write); err != nil || len(e.Checks) > 0 {
 		return err
@@ -133,5 +136,9 @@ func (e *explanation) write(p *page) {
 	}
 	for _, check := range e.Checks {
 		p.row(check.Policy, cmp.Or(check.Tier, "-"), strconv.FormatInt(check.Cost, 10), check.text, check.Key)
+	}
+	if slices.ContainsFunc(e.Checks, func(c explainedCheck) bool { return c.Assignable }) {
+		p.row()
+		p.row(`These are the file's limits. A tier or numbers assigned to a key come first; "weir inspect KEY" shows those.`)
 	}
 }

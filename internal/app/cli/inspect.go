@@ -28,7 +28,7 @@ func (inspectCommand) Help() string {
 		"Exits with 3 if the key is limited or blocked under any policy, and 4 if nothing is known of it.\n\n  weir inspect customer-42"
 }
 
-var errUnknownKey = verdict{exitNotFound, "this key has no usage, no override and no recent denial"}
+var errUnknownKey = verdict{exitNotFound, "this key has no usage, no assignment, no override and no recent denial"}
 
 func (cmd *inspectCommand) Run(c *console) error {
 	var found admin.Inspection
@@ -67,6 +67,9 @@ func (cmd *inspectCommand) write(p *page, s *admin.Standing) {
 	}
 	field("key", s.Key)
 	field("tier", s.Tier)
+	if s.Assignment != nil {
+		field("assigned", describeAssignment(s.Assignment))
+	}
 	field("holder", s.Holder)
 	if s.Degraded {
 		field("degraded", "the usage may be incomplete")

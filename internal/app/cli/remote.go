@@ -41,6 +41,8 @@ type remote struct {
 	Timeout        time.Duration `group:"Node to ask" default:"30s" help:"How long to wait for each answer."`
 
 	client *http.Client // made by the first request
+	// streams says that Timeout bounds only the wait for an answer to begin.
+	streams bool
 }
 
 // ask sends body, or else a GET, and decodes the answer. A denied check is an answer.
@@ -71,8 +73,11 @@ func (r *remote) send(ctx context.Context, method, path string, body []byte, wan
 		}
 		// A bare transport uses no proxy and follows no redirect, so the token goes to no one else.
 		r.client = &http.Client{
-			Timeout: r.Timeout, Transport: &http.Transport{TLSClientConfig: tlsConfig, IdleConnTimeout: time.Second},
+			Transport:     &http.Transport{TLSClientConfig: tlsConfig, IdleConnTimeout: time.Second, ResponseHeaderTimeout: r.Timeout, MaxIdleConnsPerHost: loaders},
 			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+		}
+		if !r.streams {
+			r.client.Timeout = r.Timeout
 		}
 	}
 	res, err := r.client.Do(req)

@@ -44,12 +44,15 @@ type serveCommand struct {
 	SecretFile     string `group:"Security" placeholder:"FILE" help:"File that holds the secret, loaded again when it changes."`
 	APIToken       string `group:"Security" placeholder:"TOKEN" help:"Bearer token for the API; needed beyond loopback."`
 	APITokenFile   string `group:"Security" placeholder:"FILE" help:"File that holds the API token, loaded again when it changes."`
-	AdminToken     string `group:"Security" placeholder:"TOKEN" help:"Bearer token for reset, override and all that shows keys."`
+	AdminToken     string `group:"Security" placeholder:"TOKEN" help:"Bearer token for reset, override, assign, grant and all that shows keys."`
 	AdminTokenFile string `group:"Security" placeholder:"FILE" help:"File that holds the admin token, loaded again when it changes."`
 	NoAuth         bool   `group:"Security" help:"Serve the API beyond loopback without a token."`
 	TLSCert        string `group:"Security" placeholder:"FILE" help:"Serve the API over TLS with this PEM certificate, loaded again when it changes."`
 	TLSKey         string `group:"Security" placeholder:"FILE" help:"The certificate's private key."`
 	TLSClientCA    string `group:"Security" placeholder:"FILE" help:"Admit only callers with a certificate from this authority."`
+
+	Webhook       string `group:"Events" placeholder:"URL" help:"Where to post an event when a key reaches a limit's notify threshold. Every node needs it."`
+	WebhookSecret string `group:"Events" placeholder:"SECRET" help:"Signs the events. \"weir keygen\" makes one."`
 
 	EnvoyConfig          string `group:"Envoy" placeholder:"DIR" help:"Serve Envoy's rate limit service from these envoyproxy/ratelimit files, loaded again when they change."`
 	EnvoyResponseHeaders bool   `group:"Envoy" help:"Have Envoy add RateLimit-Limit, -Remaining and -Reset to responses, and Retry-After to denials."`
@@ -107,18 +110,20 @@ func (cmd *serveCommand) Run(c *console) error {
 func (cmd *serveCommand) config(logs io.Writer) server.Config {
 	return server.Config{
 		Node: node.Config{
-			Name:      cmd.Name,
-			Gossip:    cmd.Gossip,
-			Peer:      cmd.Peer,
-			Advertise: cmd.Advertise,
-			Join:      strings.Fields(strings.Join(cmd.Join, " ")), // "a, b," is two addresses
-			Memory:    int64(cmd.Memory),
-			DataDir:   cmd.DataDir,
-			Cluster:   cmd.Cluster,
-			Zone:      cmd.Zone,
-			Stateless: cmd.Stateless,
-			Recovery:  cmd.Recovery,
-			Logger:    cmd.logger(logs),
+			Name:          cmd.Name,
+			Gossip:        cmd.Gossip,
+			Peer:          cmd.Peer,
+			Advertise:     cmd.Advertise,
+			Join:          strings.Fields(strings.Join(cmd.Join, " ")), // "a, b," is two addresses
+			Memory:        int64(cmd.Memory),
+			DataDir:       cmd.DataDir,
+			Cluster:       cmd.Cluster,
+			Zone:          cmd.Zone,
+			Stateless:     cmd.Stateless,
+			Recovery:      cmd.Recovery,
+			Webhook:       cmd.Webhook,
+			WebhookSecret: cmd.WebhookSecret,
+			Logger:        cmd.logger(logs),
 		},
 		HTTP:        cmd.HTTP,
 		GRPC:        cmd.GRPC,

@@ -2,7 +2,7 @@ package account
 
 import "encoding/binary"
 
-// Assignments and grants are kept as strings, which a check reads without
+// Assignments, grants and events are kept as strings, which a check reads without
 // allocating. A name is its length in one byte and then its text, and a number is
 // eight bytes in little-endian order. The disk holds these, so they never change.
 

@@ -28,9 +28,18 @@ type Variants struct {
 	known map[string]weak.Pointer[algo.Limits]
 }
 
-// Adjust returns limits with a key's own numbers, and then its grants, on top.
+// Apply returns the limits of a key: those given, unless its assignment names one of
+// the tiers in terms, with its own numbers and its grants on top.
+func (v *Variants) Apply(limits *algo.Limits, terms *Terms, a Assignment, grants Grants, wall int64) *algo.Limits {
+	if tier := a.Tier(); tier != "" && terms != nil {
+		limits = terms.Tier(tier)
+	}
+	return v.adjust(limits, a, grants, wall)
+}
+
+// adjust returns limits with a key's own numbers, and then its grants, on top.
 // Those for a limit that the policy no longer has are left out.
-func (v *Variants) Adjust(limits *algo.Limits, a Assignment, grants Grants, wall int64) *algo.Limits {
+func (v *Variants) adjust(limits *algo.Limits, a Assignment, grants Grants, wall int64) *algo.Limits {
 	if grants == "" && !a.hasNumbers() {
 		return limits
 	}

@@ -177,7 +177,7 @@ func (n *Node) End(r *Round) (*View, *Report) {
 	v := r.view
 	v.Ready = v.Ready || v.phase == Serving && (r.orphans == 0 || n.tick >= readyTicks && !r.joining)
 	noOwner := !slices.ContainsFunc(v.owners, func(id ID) bool { return id != 0 })
-	v.Relieved = v.phase == Leaving && (noOwner || v.Held+v.Replicas == 0 && !r.owed && v.agreed)
+	v.Relieved = v.phase == Leaving && (noOwner || v.Held+v.Replicas == 0 && !v.Owed && v.agreed)
 
 	hears := slices.AppendSeq(slices.Clone(v.awaited), maps.Keys(v.reports))
 	slices.Sort(hears)

@@ -18,7 +18,6 @@ type Round struct {
 	missing bool // this node itself misses a member
 	parts   []Part
 	orphans int
-	owed    bool // some fallback has yet to be delivered
 }
 
 // tally adds a partition to the node's report and summary.
@@ -42,7 +41,7 @@ func (r *Round) tally(p *Partition, bytes int64) {
 	}
 	inUse := p.role >= Replica || slices.ContainsFunc(v.replicas[p.index], func(c candidate) bool { return c.Role >= Replica })
 	p.orphaned = v.age(p.orphaned, orphaned && !inUse && v.Ready)
-	r.owed = r.owed || p.offers(Fallback)
+	v.Owed = v.Owed || p.offers(Fallback)
 	v.holders[p.index], v.stranded[p.index] = p.seen.Holder, p.orphaned > strandedTicks
 	v.Settled = v.Settled && p.settled(v)
 }

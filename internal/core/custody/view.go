@@ -66,6 +66,8 @@ type Summary struct {
 	Incomplete, Unbacked int
 	// Unmerged counts those held of which another node has usage that is not merged.
 	Unmerged int
+	// Owed says that some fallback has yet to be delivered.
+	Owed bool
 	// HeldBytes is the protected memory of the partitions held.
 	HeldBytes int64
 }

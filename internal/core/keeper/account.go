@@ -12,11 +12,11 @@ import (
 // fallback has none of its own, and goes by whatever replica this node has.
 func (t *turn) adjustLimits(op *peer.Op, answer *peer.Answer) {
 	assignment, grants := t.partition.table.Account(&t.key)
-	limits := op.Call.Limits
-	if tier := assignment.Tier(); tier != "" && op.Terms != nil && !op.TierGiven {
-		limits = op.Terms.Tier(tier)
+	terms := op.Terms
+	if op.TierGiven {
+		terms = nil
 	}
-	if t.call.Limits = t.keeper.variants.Adjust(limits, assignment, grants, t.now.Wall); t.call.Limits != op.Call.Limits {
+	if t.call.Limits = t.keeper.variants.Apply(op.Call.Limits, terms, assignment, grants, t.now.Wall); t.call.Limits != op.Call.Limits {
 		answer.Limits = t.call.Limits
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/weir/weir/algo"
 	"github.com/weir/weir/api"
 	"github.com/weir/weir/cluster"
+	"github.com/weir/weir/internal/core/account"
 	"github.com/weir/weir/internal/core/store"
 )
 
@@ -53,6 +54,11 @@ func (k *Keeper) Inspect(match func(key string) bool, maxAdmissions int, visit f
 			}
 		})
 	})
+}
+
+// Assignments visits those of the partitions that this node holds.
+func (k *Keeper) Assignments(visit func(policy, key string, a account.Assignment)) {
+	k.eachHeld(func(t *store.Table, _ algo.Time) { t.Assignments(visit) })
 }
 
 // Overrides returns those in force in the partitions that this node holds.

@@ -2,9 +2,11 @@ package keeper
 
 import (
 	"context"
+	"strings"
 
 	"github.com/weir/weir/algo"
 	"github.com/weir/weir/api"
+	"github.com/weir/weir/internal/core/account"
 	"github.com/weir/weir/internal/core/custody"
 	"github.com/weir/weir/internal/core/store"
 	"github.com/weir/weir/peer"
@@ -14,16 +16,16 @@ import (
 func (k *Keeper) Partitions() int { return len(k.partitions) }
 
 // Copy goes to a partition's holder. With no block it returns an encoded
-// peer.Block of all that the holder has. Given one, the holder merges it, which
+// peer.Block of what the holder has. Given one, the holder merges it, which
 // is safe to repeat. It fails only if the context ends or the keeper stops.
-func (k *Keeper) Copy(ctx context.Context, index int, block []byte) (reply []byte, status peer.Status, err error) {
+func (k *Keeper) Copy(ctx context.Context, req peer.CopyRequest) (reply []byte, status peer.Status, err error) {
 	for deadline := k.deadline(); k.ticks.Load() < deadline; {
 		k.roster.Busy()
 		news, w := *k.news.Load(), k.world.Load()
-		if holder := w.Holder(index); w.Hears(holder) {
-			reply, status = w.members.Links[holder].Copy(ctx, index, block)
+		if holder := w.Holder(req.Partition); w.Hears(holder) {
+			reply, status = w.members.Links[holder].Copy(ctx, req)
 		} else {
-			reply, status = (&handler{Keeper: k}).Copy(ctx, index, block)
+			reply, status = (&handler{Keeper: k}).Copy(ctx, req)
 		}
 		if status != peer.Moved && status != peer.Unknown {
 			return reply, status, nil
@@ -39,11 +41,11 @@ func (k *Keeper) Copy(ctx context.Context, index int, block []byte) (reply []byt
 	return nil, peer.Unreachable, nil
 }
 
-func (h *handler) Copy(ctx context.Context, index int, block []byte) ([]byte, peer.Status) {
-	if len(block) > 0 {
-		return nil, h.importBlock(ctx, index, block)
+func (h *handler) Copy(ctx context.Context, req peer.CopyRequest) ([]byte, peer.Status) {
+	if len(req.Block) > 0 {
+		return nil, h.importBlock(ctx, req.Partition, req.Block)
 	}
-	p := &h.partitions[index]
+	p := &h.partitions[req.Partition]
 	p.table.Lock()
 	defer p.table.Unlock()
 	now := h.clock.now()
@@ -52,7 +54,12 @@ func (h *handler) Copy(ctx context.Context, index int, block []byte) ([]byte, pe
 		return nil, peer.Moved
 	case custody.Exact:
 		var enc store.Encoder
-		t := peer.Transfer{Partition: index, Header: p.custody.Export(), Records: p.table.Append(nil, &enc, now)}
+		t := peer.Transfer{Partition: req.Partition}
+		if req.Accounts {
+			t.Records = p.table.AppendAccounts(nil, req.Policy, &enc, now)
+		} else {
+			t.Header, t.Records = p.custody.Export(), p.table.Append(nil, &enc, now)
+		}
 		return (&peer.Block{Written: now.Wall, Definitions: enc.Definitions(), Transfer: t}).Append(nil), peer.Done
 	}
 	return nil, peer.Unreachable // a copy must not pass for whole when it is not
@@ -94,4 +101,37 @@ func (k *Keeper) records(definitions []string, data []byte, written int64) (stor
 	limits, err := k.definitions.All(definitions)
 	now := k.clock.now()
 	return store.Records{Data: data, Definitions: limits, Written: algo.Time{Mono: now.Mono - max(0, now.Wall-max(0, written)), Wall: written}}, err
+}
+
+// Accounts returns a table of its own with what a partition's holder has of a
+// policy, as store's AppendAccounts says, and the time at which it had that.
+func (k *Keeper) Accounts(ctx context.Context, index int, policy string) (*store.Table, algo.Time, peer.Status, error) {
+	data, status, err := k.Copy(ctx, peer.CopyRequest{Partition: index, Accounts: true, Policy: policy})
+	if err != nil || status != peer.Done {
+		return nil, algo.Time{}, status, err
+	}
+	b, err := peer.DecodeBlock(data, len(k.partitions))
+	if err != nil {
+		return nil, algo.Time{}, status, err
+	}
+	then := algo.Time{Mono: k.clock.now().Mono, Wall: b.Written}
+	table, err := k.stage(b.Definitions, b.Records, then)
+	return table, then, status, err
+}
+
+// Variants returns the cache of the limits that keys' accounts make.
+func (k *Keeper) Variants() *account.Variants { return &k.variants }
+
+// Apart says why usage may have been counted that its holder lacks, as far as this
+// node can tell. It is empty if none has.
+func (k *Keeper) Apart() string {
+	switch w := k.world.Load(); {
+	case len(w.members.MissingNames) > 0 && !k.cfg.Stateless:
+		return strings.Join(w.members.MissingNames, ", ") + ` went without leaving, and may have counted apart; bring it back, or run "weir forget NAME"`
+	case w.Isolated || !w.Ready:
+		return k.self.Name + " has not met its cluster"
+	case w.Unmerged > 0 || w.Owed:
+		return k.self.Name + " has yet to merge usage that was counted apart; try again shortly"
+	}
+	return ""
 }

@@ -23,6 +23,7 @@ import (
 	"github.com/weir/weir/internal/core/custody"
 	"github.com/weir/weir/internal/core/membership"
 	"github.com/weir/weir/internal/core/store"
+	"github.com/weir/weir/internal/core/webhook"
 	"github.com/weir/weir/internal/rpc/secret"
 	"github.com/weir/weir/internal/rpc/stream"
 	"github.com/weir/weir/peer"
@@ -54,6 +55,7 @@ type Keeper struct {
 	memory  memory
 	pause   membership.PauseWatch
 	counts  counters
+	sender  webhook.Sender
 	// durable has the partitions with answers that wait for the disks.
 	durable    partitionSet
 	durableDue signal
@@ -87,6 +89,10 @@ func Start(cfg Config, answer Answerer) (_ *Keeper, err error) {
 	if err := cfg.complete(); err != nil {
 		return nil, err
 	}
+	receiver, err := webhook.NewReceiver(cfg.Webhook, cfg.WebhookSecret, cfg.Host.Dial)
+	if err != nil {
+		return nil, err
+	}
 	k := newKeeper(cfg, answer)
 	k.SetPolicies(cfg.Policies.Fingerprint())
 	listener, err := k.listen()
@@ -114,6 +120,7 @@ func Start(cfg Config, answer Answerer) (_ *Keeper, err error) {
 	k.workers.Go(k.runSweeps)
 	k.workers.Go(k.runSaver)
 	k.workers.Go(k.runDurable)
+	k.workers.Go(func() { k.sender.Run(k.life, events{k}, receiver) })
 	return k, nil
 }
 

@@ -9,6 +9,8 @@ import (
 
 	"github.com/weir/weir/cluster"
 	"github.com/weir/weir/internal/core/custody"
+	"github.com/weir/weir/internal/core/store"
+	"github.com/weir/weir/internal/core/webhook"
 	"github.com/weir/weir/peer"
 )
 
@@ -21,6 +23,8 @@ type counters struct {
 	replicationTime atomic.Int64
 	// evictedAt is when protected keys were last found to have been evicted.
 	evictedAt atomic.Pointer[time.Time]
+	// eventRefusedAt is when there was last no room for an event.
+	eventRefusedAt atomic.Pointer[time.Time]
 }
 
 func (c *counters) moves() (m moves) {
@@ -60,6 +64,18 @@ type Status struct {
 	Evicted, EvictedProtected uint64
 	EvictedAt                 time.Time
 
+	// IDBytes is the memory that ids take, and IDsForgotten counts those that went
+	// before their time.
+	IDBytes      int64
+	IDsForgotten uint64
+	// AssignedTiers counts the keys in each, and EventsWaiting the events that have
+	// not been delivered, backups included.
+	AssignedTiers  map[store.Tier]int
+	EventsWaiting  int64
+	EventRefusedAt time.Time
+	Webhook        webhook.State
+	HasWebhook     bool
+
 	// HandOvers counts the partitions given away, and Takeovers those taken from
 	// a silent holder.
 	HandOvers, Takeovers, ReplicatedBytes uint64
@@ -85,6 +101,9 @@ func (k *Keeper) Status() Status {
 	}
 	s.Ready = s.Ready && !k.leaving.Load()
 	s.Evicted, s.EvictedProtected = k.store.Evictions()
+	s.IDBytes, s.IDsForgotten = k.store.IDs()
+	s.AssignedTiers, s.EventsWaiting, s.EventRefusedAt = k.store.AssignedTiers(), k.store.WaitingEvents(), value(&k.counts.eventRefusedAt)
+	s.Webhook, s.HasWebhook = k.sender.State(), k.cfg.Webhook != ""
 	s.NeededAfterLoss, s.RoomAfterLoss = k.capacity(w)
 	for _, link := range w.members.Heard() {
 		s.Members = append(s.Members, link.Member())

@@ -74,6 +74,9 @@ func (t *turn) apply(op *peer.Op, answer *peer.Answer) {
 			t.remember(op, answer, outcome)
 		}
 	}
+	if op.Terms != nil && len(op.Terms.Thresholds) > 0 && answer.Status == peer.Done {
+		t.notify(op.Terms.Thresholds)
+	}
 }
 
 // count applies the call to the key's usage.

@@ -38,6 +38,7 @@ const (
 	askHistory   = "history"
 	askEvents    = "events"
 	askActions   = "actions"
+	askApart     = "apart"
 )
 
 var (
@@ -73,6 +74,8 @@ func (n *Node) answer(text []byte) ([]byte, error) {
 		return json.Marshal(n.keeper.AwaitRange(q.Range))
 	case askForget:
 		return json.Marshal(n.keeper.Forget(q.Query.Key))
+	case askApart:
+		return json.Marshal(n.keeper.Apart())
 	case askKey:
 		return json.Marshal(n.find(&q.Query))
 	}

@@ -31,7 +31,7 @@ func (n *Node) copy(ctx context.Context, partition int, data []byte) ([]byte, er
 	if partition < 0 || partition >= n.Partitions() {
 		return nil, fmt.Errorf("%w: there is no partition %d", api.ErrInvalid, partition)
 	}
-	switch reply, status, err := n.keeper.Copy(ctx, partition, data); {
+	switch reply, status, err := n.keeper.Copy(ctx, peer.CopyRequest{Partition: partition, Block: data}); {
 	case err != nil || status == peer.Done:
 		return reply, err
 	case status == peer.Full:

@@ -2,6 +2,7 @@ package node
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -21,11 +22,13 @@ const (
 	PoliciesDiffer ProblemKind = "policies_differ"
 	DiskError      ProblemKind = "disk_error"
 	UsageUnclaimed ProblemKind = "usage_unclaimed"
+	UnknownTier    ProblemKind = "unknown_tier"
+	EventsStuck    ProblemKind = "events_stuck"
 )
 
 // ProblemKinds lists them all. docs/operations.md gives each one's remedy.
 var ProblemKinds = []ProblemKind{
-	MemberMissing, NotSettled, Degraded, KeysEvicted, ShortOfBackups, NoHeadroom, PoliciesDiffer, DiskError, UsageUnclaimed,
+	MemberMissing, NotSettled, Degraded, KeysEvicted, ShortOfBackups, NoHeadroom, PoliciesDiffer, DiskError, UsageUnclaimed, UnknownTier, EventsStuck,
 	BadPolicyFile, BadEnvoyFile, BadSecretFile, BadAPITokenFile, BadAdminTokenFile, BadTLSFile, EnvoyRefused, EnvoyUnknownDomain,
 }
 
@@ -34,6 +37,8 @@ const (
 	evictionMemory = 15 * time.Minute
 	// mergePatience is how long a merge may take before it is taken to be stuck.
 	mergePatience = 10 * time.Second
+	// eventPatience is how long an event may wait for its receiver.
+	eventPatience = 5 * time.Minute
 )
 
 // diagnose is the one definition of healthy: a cluster is healthy when none of
@@ -60,6 +65,17 @@ func (n *Node) diagnose(k *keeper.Status) []Problem {
 	usual := usualPolicies(k.Policies)
 	note(k.Policies[usual] != n.Policies().Fingerprint(), PoliciesDiffer, "has other policies than %s; give every node the same file", k.Members[usual].Name)
 	note(k.DiskProblem != nil, DiskError, "has a problem with its data folder: %v; free space or mend the disk, and after damage restart the node", k.DiskProblem)
+	unknown := n.unknownTiers(k)
+	note(len(unknown) > 0, UnknownTier, "has keys that get their base limits, since they are assigned to tiers that its policies lack: %s; "+
+		"define those again, or assign the keys others", strings.Join(unknown, ", "))
+	switch waiting := k.Webhook.Oldest != 0; {
+	case waiting && !k.HasWebhook:
+		note(true, EventsStuck, "has events that it cannot deliver; give every node --webhook and --webhook-secret")
+	case waiting && time.Duration(n.keeper.Now()-k.Webhook.Oldest) > eventPatience:
+		note(true, EventsStuck, "has events that its webhook has not accepted for over 5 minutes: %v", k.Webhook.Err)
+	case !k.EventRefusedAt.IsZero() && time.Since(k.EventRefusedAt) < evictionMemory:
+		note(true, EventsStuck, "had no room for an event in the last 15 minutes; mend the webhook, or raise --memory")
+	}
 	switch {
 	case len(k.Unclaimed) > 0:
 		note(true, UsageUnclaimed, "finds usage that no running node has claimed in %s; start a node on that data directory, or delete the folder", strings.Join(k.Unclaimed, ", "))
@@ -67,6 +83,19 @@ func (n *Node) diagnose(k *keeper.Status) []Problem {
 		note(true, UsageUnclaimed, "cannot merge the usage that another node has of %d partitions; raise --memory, or add nodes", k.Unmerged)
 	}
 	return all
+}
+
+// unknownTiers leaves out the policies that the node lacks altogether: it may hold
+// keys for members that have other files.
+func (n *Node) unknownTiers(k *keeper.Status) (names []string) {
+	set := n.Policies()
+	for tier := range k.AssignedTiers {
+		if set.Has(tier.Policy) && !slices.Contains(set.Tiers(tier.Policy), tier.Name) {
+			names = append(names, fmt.Sprintf("%q of %q", tier.Name, tier.Policy))
+		}
+	}
+	slices.Sort(names)
+	return names
 }
 
 // usualPolicies returns the index of a fingerprint that most nodes have.

@@ -10,9 +10,9 @@ import (
 	"github.com/weir/weir/api"
 	"github.com/weir/weir/internal/app/admin"
 	"github.com/weir/weir/internal/app/observe"
+	"github.com/weir/weir/internal/core/account"
 	"github.com/weir/weir/internal/core/address"
 	"github.com/weir/weir/internal/core/request"
-	"github.com/weir/weir/policy"
 )
 
 // finding is what is known of one stored key under one policy.
@@ -22,6 +22,7 @@ type finding struct {
 	Match       admin.Match
 	Usage       []algo.Inspection
 	Override    *admin.Override
+	Assignment  []byte
 	Denials     []observe.Denial
 	holder      string
 }
@@ -86,6 +87,11 @@ func (n *Node) find(q *admin.Query) *findings {
 	for _, o := range n.keeper.Overrides() {
 		at(o.Policy, o.Key).Override = new(reportOverride(o))
 	}
+	n.keeper.Assignments(func(policy, key string, a account.Assignment) {
+		if matcher.Match(key) != admin.None {
+			at(policy, key).Assignment = []byte(a)
+		}
+	})
 	for _, d := range n.observer.Denied() {
 		f := at(d.Policy, d.Key)
 		f.Denials = append(f.Denials, d)
@@ -114,6 +120,9 @@ func (n *Node) Inspect(ctx context.Context, q admin.Query) (in admin.Inspection,
 		for _, f := range reply.List {
 			sum := all.at(string(f.Policy), string(f.Key), f.Match)
 			sum.Override, sum.Denials = cmp.Or(sum.Override, f.Override), append(sum.Denials, f.Denials...)
+			if f.Assignment != nil {
+				sum.Assignment = f.Assignment
+			}
 			if len(f.Usage) > 0 {
 				sum.Usage, sum.holder = f.Usage, from
 			}
@@ -149,10 +158,15 @@ func (n *Node) judge(ctx context.Context, f *finding, q *admin.Query) (s admin.S
 	if s.Inline = !set.Has(req.Policy); s.Inline {
 		req.Limits = lastLimits(f.Usage)
 	} else {
-		req.Tier = lastTier(set, &req, f.Usage)
+		assigned, last := account.Assignment(f.Assignment).Tier(), lastLimits(f.Usage)
+		s.Tier = ruleOf(set, req.Policy, req.Key, assigned, func(limits *algo.Limits) bool { return hasAll(limits, last) }).Tier
+		req.Tier = s.Tier
+	}
+	if f.Assignment != nil {
+		s.Assignment = new(account.Assignment(f.Assignment).Decode(req.Policy, req.Key))
 	}
 	var peek api.Result
-	if s.Tier = req.Tier; !s.Inline || len(req.Limits) > 0 {
+	if !s.Inline || len(req.Limits) > 0 {
 		if peek, err = n.Do(ctx, algo.Peek, &req); err != nil {
 			return s, err
 		}
@@ -169,22 +183,4 @@ func lastLimits(usage []algo.Inspection) (limits []algo.Limit) {
 		}
 	}
 	return limits
-}
-
-// lastTier returns the tier whose limits were last applied to a key, since a
-// request may name one. If a reload has changed them, it is the key's own.
-func lastTier(set *policy.Set, req *api.Request, usage []algo.Inspection) string {
-	own, _ := set.Resolve(req.Policy, "", req.Key) // the set has the policy, and each of its tiers
-	last := lastLimits(usage)
-	for _, tier := range append([]string{own.Tier}, set.Tiers(req.Policy)...) {
-		rule, _ := set.Resolve(req.Policy, tier, req.Key)
-		applied := rule.Limits.Len() == len(last)
-		for i := 0; applied && i < rule.Limits.Len(); i++ {
-			applied = slices.Contains(last, *rule.Limits.At(i))
-		}
-		if applied {
-			return tier
-		}
-	}
-	return own.Tier
 }

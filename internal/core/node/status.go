@@ -25,6 +25,7 @@ type Status struct {
 	Partitions PartitionStatus `json:"partitions"`
 	Memory     MemoryStatus    `json:"memory"`
 	Policies   PolicyStatus    `json:"policies"`
+	Events     EventStatus     `json:"events"`
 	// SnapshotError says why the last write to the disk failed, or what could not
 	// be read at the start.
 	SnapshotError string `json:"snapshot_error,omitempty"`
@@ -66,6 +67,19 @@ type MemoryStatus struct {
 	Evicted uint64 `json:"evicted"`
 	// EvictedProtected counts those of them that were protected.
 	EvictedProtected uint64 `json:"evicted_protected"`
+	// IDBytes is what ids take, which is not a part of UsedBytes. IDsForgotten counts
+	// those that went before their 10 minutes were over.
+	IDBytes      int64  `json:"id_bytes"`
+	IDsForgotten uint64 `json:"ids_forgotten"`
+}
+
+// EventStatus counts a node's threshold events.
+type EventStatus struct {
+	// Waiting includes those of backups.
+	Waiting   int64  `json:"waiting"`
+	Delivered uint64 `json:"delivered"`
+	// Failed counts the tries that did.
+	Failed uint64 `json:"failed"`
 }
 
 // PolicyStatus describes the policies in force.
@@ -83,7 +97,8 @@ func (n *Node) Status() Status {
 	s := Status{
 		Name: k.Self.Name, Ready: k.Ready && !n.closed.Load(), Settled: k.Settled, Degraded: k.Isolated || k.Incomplete > 0, Stateless: k.Stateless,
 		Partitions: PartitionStatus{k.Held, k.Replicas, k.Incomplete, k.HandOvers, k.Takeovers, k.ReplicatedBytes, k.ReplicationTime.Seconds()},
-		Memory:     MemoryStatus{k.Keys, k.MemoryUsed, k.MemoryBudget, k.Evicted, k.EvictedProtected},
+		Memory:     MemoryStatus{k.Keys, k.MemoryUsed, k.MemoryBudget, k.Evicted, k.EvictedProtected, k.IDBytes, k.IDsForgotten},
+		Events:     EventStatus{k.EventsWaiting, k.Webhook.Delivered, k.Webhook.Failed},
 		Policies:   PolicyStatus{Fingerprint: n.Policies().Fingerprint(), ReloadFailures: n.policyFailures.Load()},
 		Problems:   n.diagnose(&k), Missing: k.Missing,
 	}

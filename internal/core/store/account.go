@@ -1,7 +1,9 @@
 package store
 
 import (
+	"maps"
 	"math"
+	"sync"
 
 	"github.com/weir/weir/internal/core/account"
 	"github.com/weir/weir/internal/core/version"
@@ -41,4 +43,44 @@ func (t *Table) Grant(key *Key, g account.Grant, stamp version.Stamp) bool {
 
 func mergeGrants(a, b record) record {
 	return record{a.stamp, max(a.set, b.set), max(a.expires, b.expires), string(account.Grants(a.value).Union(account.Grants(b.value)))}
+}
+
+// Assignments visits them all.
+func (t *Table) Assignments(visit func(policy, key string, a account.Assignment)) {
+	for n, r := range t.recordsOf(assignmentKind) {
+		if r.value != "" {
+			visit(n.policy, n.key, account.Assignment(r.value))
+		}
+	}
+}
+
+// Tier names one of a policy's tiers.
+type Tier struct{ Policy, Name string }
+
+// tierTally counts the keys that are assigned to each tier.
+type tierTally struct {
+	sync.Mutex
+	keys map[Tier]int
+}
+
+func tallyTier(t *Table, n name, r record, sign int) {
+	tally, tier := &t.store.tiers, Tier{n.policy, account.Assignment(r.value).Tier()}
+	if tier.Name == "" {
+		return
+	}
+	tally.Lock()
+	defer tally.Unlock()
+	if tally.keys == nil {
+		tally.keys = make(map[Tier]int)
+	}
+	if tally.keys[tier] += sign; tally.keys[tier] == 0 {
+		delete(tally.keys, tier)
+	}
+}
+
+// AssignedTiers returns how many keys are assigned to each, backups included.
+func (s *Store) AssignedTiers() map[Tier]int {
+	s.tiers.Lock()
+	defer s.tiers.Unlock()
+	return maps.Clone(s.tiers.keys)
 }

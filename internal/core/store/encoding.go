@@ -61,15 +61,37 @@ func appendHistory(buf []byte, e *entry, m *marks) []byte {
 	return buf
 }
 
-// Append encodes all that still counts, for a merge, and changes nothing.
+// Append encodes all that still counts, for a merge.
 func (t *Table) Append(buf []byte, enc *Encoder, now algo.Time) []byte {
+	t.index.each(func(e *entry) { buf = t.appendEntry(buf, e, enc, now) })
+	return t.appendRecords(buf, enc)
+}
+
+// AppendAccounts is Append for what an export reads of one policy. With no name, it
+// is the assignments of all.
+func (t *Table) AppendAccounts(buf []byte, policy string, enc *Encoder, now algo.Time) []byte {
 	t.index.each(func(e *entry) {
-		if m := t.allMarks(e); e.usage.Weigh(now) != algo.Empty {
-			enc.body = enc.Append(appendHistory(enc.body[:0], e, &m), &e.usage, now)
-			buf = enc.finish(buf, usageKind, e.text())
+		if e.name().wholePolicy() == policy {
+			buf = t.appendEntry(buf, e, enc, now)
 		}
 	})
-	return t.appendRecords(buf, enc)
+	for _, k := range [...]kind{assignmentKind, grantKind, totalKind, evictionKind} {
+		for n, r := range t.recordsOf(k) {
+			if n.wholePolicy() == policy || k == evictionKind || k == assignmentKind && policy == "" {
+				buf = enc.record(buf, recordID{k, n}, r)
+			}
+		}
+	}
+	return buf
+}
+
+func (t *Table) appendEntry(buf []byte, e *entry, enc *Encoder, now algo.Time) []byte {
+	if t.closeWindows(e, now); e.usage.Weigh(now) == algo.Empty {
+		return buf
+	}
+	m := t.allMarks(e)
+	enc.body = enc.Append(appendHistory(enc.body[:0], e, &m), &e.usage, now)
+	return enc.finish(buf, usageKind, e.text())
 }
 
 func (t *Table) appendRecords(buf []byte, enc *Encoder) []byte {

@@ -106,12 +106,16 @@ func (t *Table) evict(c class, length int32, now algo.Time) {
 		if !ok {
 			break
 		}
+		t.closeWindows(e, now)
 		w := e.usage.Weigh(now)
 		if w != algo.Empty {
 			live++
 		}
 		if w.Protected() {
 			protected++
+			for _, window := range e.usage.Windows() {
+				t.recordLostTotal(e.name().wholePolicy(), window)
+			}
 			t.recordEviction(e.name().policy, now.Wall+int64(e.usage.DrainsIn(now)))
 		}
 		t.remove(e)

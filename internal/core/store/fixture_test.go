@@ -128,7 +128,9 @@ func (f *fixture) audit(t testing.TB) {
 			}
 		})
 		for id, r := range table.allRecords() {
-			count(id.bytes(r), true)
+			if id.kind != idKind { // which are outside the budget
+				count(id.bytes(r), true)
+			}
 		}
 		if table.Bytes() != used-usedBefore || table.Protected() != protected-protectedBefore || table.Len() != int(table.index.count) {
 			t.Fatalf("a table has %d bytes on account, %d protected; want %d and %d", table.Bytes(), table.Protected(), used-usedBefore, protected-protectedBefore)

@@ -147,20 +147,22 @@ func inOrder(a, b record) (first, second record) {
 // mergeIDs keeps the application that undoRepeats leaves standing.
 func mergeIDs(a, b record) record {
 	first, second := inOrder(a, b)
-	v, other := idValueOf(first), idValueOf(second)
+	v, other := idValueOf(second), idValueOf(first)
 	if v.Digest != other.Digest || second.set >= first.expires {
 		return second
 	}
 	v.twins = slices.Compact(slices.Sorted(slices.Values(slices.Concat(v.twins, other.twins, []int64{other.At}))))
 	v.twins = v.twins[:min(len(v.twins), maxTwins)]
-	first.value, first.expires = v.encode(), second.expires
-	return first
+	second.value = v.encode()
+	return second
 }
 
 // undoRepeats comes before a merge, which adds up what two replicas have counted
 // apart. An operation that was tried on both sides, as after a crash, would then
-// count twice. So the side that applied it later takes it back first.
+// count twice. So the side that applied it earlier takes it back first: a caller stops
+// trying once it has an answer, and so has the later one's time.
 func (t *Table) undoRepeats(k kind, staged *Table, mine, theirs version.Vector, now algo.Time) {
+	repeats := map[*Table]map[name][]Applied{t: {}, staged: {}}
 	for n, b := range staged.recordsOf(k) {
 		a, ok := t.record(recordID{k, n})
 		if !ok || b.seenBy(mine) || a.seenBy(theirs) {
@@ -168,16 +170,25 @@ func (t *Table) undoRepeats(k kind, staged *Table, mine, theirs version.Vector, 
 		}
 		first, second := inOrder(a, b)
 		key, kept, undone := keyOfID(n), t, staged
-		if second == a {
+		if first == a {
 			kept, undone = staged, t
 		}
 		// A side that has evicted the key no longer counts its own.
 		if twins(first, second) && (kept.index.find(key) != nil || !kept.hasEvicted(key.policy, now.Wall)) {
 			var room partRoom
-			applied := idValueOf(second).Applied
-			undone.undo(key, applied, now)
+			applied := idValueOf(first).Applied
+			repeats[undone][key.name] = append(repeats[undone][key.name], applied)
 			for _, u := range applied.Units {
-				undone.undo(new(key.part(&room, u.Unit, false)), Applied{At: applied.At, Cost: u.Cost, Unmarked: u.Unmarked}, now)
+				part := key.part(&room, u.Unit, false).clone()
+				repeats[undone][part] = append(repeats[undone][part], Applied{At: applied.At, Cost: u.Cost, Unmarked: u.Unmarked})
+			}
+		}
+	}
+	for side, byName := range repeats {
+		side.undoTotals(byName)
+		for n, list := range byName {
+			for _, applied := range list {
+				side.undo(n.hashed(), applied, now)
 			}
 		}
 	}
@@ -198,5 +209,7 @@ func (t *Table) undo(key *Key, a Applied, now algo.Time) {
 	m := t.marksOf(e)
 	m.add(a.Unmarked - d.Refunded)
 	t.setMarks(e, m)
-	t.feed(e, 0)
+	if t.feed(e, 0); t.staged {
+		t.undone[e] += d.Refunded - a.Unmarked
+	}
 }

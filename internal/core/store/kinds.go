@@ -15,6 +15,8 @@ const (
 	idKind         kind = 6
 	assignmentKind kind = 7
 	grantKind      kind = 8
+	totalKind      kind = 9
+	eventKind      kind = 10
 	ticketKind     kind = 16
 	settledKind    kind = 17
 	penaltyKind    kind = 18
@@ -32,15 +34,19 @@ type rules struct {
 	// tombstone, if set, reports whether a record is only kept to win merges.
 	// Such records are dropped early when their share is nearly full.
 	tombstone func(r record, wall int64) bool
+	// tally, if set, is told of each record that comes or, with a sign of -1, goes.
+	tally func(t *Table, n name, r record, sign int)
 }
 
 // kinds has a row for each kind of record. Its accessors are in a file of its own.
 var kinds = map[kind]*rules{
 	overrideKind:   {merge: laterSet, share: 8, tombstone: overrideHasEnded},
-	evictionKind:   {merge: laterExpiry, share: 32},
+	evictionKind:   {merge: widest, share: 32},
 	idKind:         {merge: mergeIDs, share: 16},
-	assignmentKind: {merge: laterSet, share: 2, tombstone: isRemoval},
+	assignmentKind: {merge: laterSet, share: 2, tombstone: isRemoval, tally: tallyTier},
 	grantKind:      {merge: mergeGrants, share: 16},
+	totalKind:      {merge: laterSet, share: 3}, // but see mergeTotals
+	eventKind:      {merge: mergeEvents, share: 8, tombstone: allDelivered, tally: tallyEvents},
 	ticketKind:     {merge: laterSet, share: 16, sheds: true},
 	settledKind:    {merge: mergeIDs, share: 64, sheds: true},
 	penaltyKind:    {merge: mergePenalties, share: 16, sheds: true},
@@ -59,9 +65,7 @@ func laterSet(a, b record) record {
 	return a
 }
 
-func laterExpiry(a, b record) record {
-	if a.expires < b.expires {
-		return b
-	}
-	return a
+// widest returns a record that spans the time of both.
+func widest(a, b record) record {
+	return record{set: min(a.set, b.set), expires: max(a.expires, b.expires)}
 }

@@ -54,7 +54,7 @@ func count(data []byte) (records int) {
 // lock is held meanwhile. It is outside the budget until it is passed to Replace
 // or Merge, and may simply be dropped instead.
 func (s *Store) Stage(r Records, now algo.Time) (*Table, error) {
-	staged := &Table{store: s, staged: true}
+	staged := &Table{store: s, staged: true, undone: make(map[*entry]int64)}
 	err := staged.Load(r, now)
 	if errors.Is(err, algo.ErrGap) {
 		err = errRecord // a whole copy extends nothing

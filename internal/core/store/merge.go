@@ -14,6 +14,8 @@ import (
 // state stands, and so does its absence. Otherwise both have counted apart, and
 // their usage adds up.
 func (t *Table) Merge(staged *Table, mine, theirs version.Vector, stamp version.Stamp, now algo.Time) {
+	t.closeAllWindows(now)
+	staged.closeAllWindows(now)
 	t.undoRepeats(idKind, staged, mine, theirs, now)
 	t.undoRepeats(settledKind, staged, mine, theirs, now)
 	tickets := t.openTickets(staged)
@@ -31,6 +33,7 @@ func (t *Table) Merge(staged *Table, mine, theirs version.Vector, stamp version.
 		a, b := t.side(t.index.find(key), key.policy, mine, now), staged.side(e, key.policy, theirs, now)
 		t.mergeKey(key, &a, &b, stamp, now)
 	})
+	t.mergeTotals(staged, mine, theirs, stamp)
 	t.mergeRecords(staged, mine, theirs, stamp)
 	t.freeClosed(tickets, stamp, now)
 	staged.forget()
@@ -43,12 +46,15 @@ type side struct {
 	vector version.Vector
 	// doubtful says that the replica may have evicted the key's earlier usage.
 	doubtful bool
+	// undone is the cost that this merge has taken back. Other replicas with the
+	// entry's stamp still have it.
+	undone int64
 }
 
 func (t *Table) side(e *entry, policy string, v version.Vector, now algo.Time) side {
 	s := side{entry: e, vector: v, doubtful: (e == nil || e.is(doubtful)) && t.hasEvicted(policy, now.Wall)}
 	if e != nil {
-		s.marks = t.allMarks(e)
+		s.marks, s.undone = t.allMarks(e), t.undone[e]
 	}
 	return s
 }
@@ -113,8 +119,8 @@ func (t *Table) mergeKey(key *Key, a, b *side, stamp version.Stamp, now algo.Tim
 	// Their history is now this copy's too. A third replica may share only that, and
 	// where no vector will show that their copy is in this one, a mark must.
 	m := t.marksOf(e)
-	for _, their := range append(b.marks.all(), mark{stamp: b.entry.stamp}) {
-		m.push(mark{their.stamp, min(their.cost+unseen, algo.Everything)})
+	for _, their := range append(b.marks.all(), mark{b.entry.stamp, -b.undone}) {
+		m.push(mark{their.stamp, min(max(their.cost+unseen, 0), algo.Everything)})
 		m.trim()
 	}
 	t.setMarks(e, m)
@@ -123,7 +129,7 @@ func (t *Table) mergeKey(key *Key, a, b *side, stamp version.Stamp, now algo.Tim
 // mergeRecords is Merge for all but usage.
 func (t *Table) mergeRecords(staged *Table, mine, theirs version.Vector, stamp version.Stamp) {
 	for id, a := range t.allRecords() {
-		if _, ok := staged.record(id); !ok && a.seenBy(theirs) {
+		if _, ok := staged.record(id); !ok && a.seenBy(theirs) && id.kind != totalKind {
 			t.setRecord(id, record{})
 		}
 	}

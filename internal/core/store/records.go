@@ -100,7 +100,7 @@ func (t *Table) putRecord(id recordID, r record) {
 		t.records[id.kind] = make(map[name]record)
 	}
 	t.records[id.kind][id.name.clone()] = r
-	t.accountRecord(id.kind, id.bytes(r))
+	t.accountRecord(id, r, 1)
 }
 
 func (t *Table) dropRecord(id recordID) {
@@ -108,7 +108,7 @@ func (t *Table) dropRecord(id recordID) {
 	if !ok {
 		return
 	}
-	t.accountRecord(id.kind, -id.bytes(r))
+	t.accountRecord(id, r, -1)
 	records := t.records[id.kind]
 	if delete(records, id.name); len(records) == 0 {
 		t.records[id.kind] = nil // a map never gives memory back
@@ -126,8 +126,12 @@ func (t *Table) discardRecord(id recordID) {
 	}
 }
 
-func (t *Table) accountRecord(k kind, bytes int) {
+func (t *Table) accountRecord(id recordID, r record, sign int) {
+	k, bytes := id.kind, sign*id.bytes(r)
 	if !t.staged {
+		if tally := k.rules().tally; tally != nil {
+			tally(t, id.name, r, sign)
+		}
 		t.store.byKind[k].Add(int64(bytes))
 	}
 	if k == idKind {

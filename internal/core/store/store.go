@@ -30,6 +30,9 @@ type Store struct {
 	ledger          ledger
 	byKind          [math.MaxUint8 + 1]atomic.Int64
 
+	tiers         tierTally
+	waitingEvents atomic.Int64
+
 	evictedLive, evictedProtected, idsForgotten atomic.Uint64
 }
 

@@ -29,6 +29,7 @@ func (t *Table) Sweep(now algo.Time, whole bool) {
 		if e.is(doubtful) {
 			e.set(doubtful, t.hasEvicted(e.name().policy, now.Wall))
 		}
+		t.closeWindows(e, now)
 		// Unless memory is tight, a key used since the last sweep stays, since it
 		// would only be allocated again. So does one whose reset may be unsent.
 		w := e.usage.Weigh(now)

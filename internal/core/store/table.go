@@ -31,12 +31,15 @@ type Table struct {
 	// acked is the head of the last Take that it did acknowledge.
 	acked version.Stamp
 	marks map[*entry]marks
+	// undone is the cost that undo has taken off the keys of a staged table.
+	undone map[*entry]int64
 
 	store            *Store
 	id               int // in store.tables
 	length           atomic.Int32
 	bytes, protected int64
 	idBytes          atomic.Int64 // which are in neither
+	waitingEvents    int
 	lists            []list
 	stretch          int32      // new keys since they last advanced the age
 	evicted          int32      // since the last sweep
@@ -76,6 +79,9 @@ func (t *Table) Apply(d *algo.Decision, key *Key, call *algo.Call, now algo.Time
 		e = t.insert(key, &usage, d.Weight)
 		e.set(doubtful, out.Doubtful)
 	} else {
+		if call.Limits.HasCalendar() && call.Op != algo.Peek {
+			t.closeWindows(e, now)
+		}
 		if reset || !e.usage.Settled(call.Limits) {
 			t.applyNewLimits(d, e, call, now, each)
 		} else {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/weir/weir/algo"
 	"github.com/weir/weir/api"
+	"github.com/weir/weir/internal/core/export"
 	"github.com/weir/weir/internal/core/node"
 	"github.com/weir/weir/internal/front/connlimit"
 	"github.com/weir/weir/internal/rpc/stream"
@@ -68,7 +69,7 @@ func (s *session) handle(c *wire.Call) (now reply, later func() reply) {
 	defer s.rescue(func() { now, later = reply{Err: errPanic}, nil })
 	s.handled++
 	refusal := s.refusal
-	if refusal == nil && c.Op.Traits().Admin {
+	if refusal == nil && (c.Op.Traits().Admin || c.Operation == wire.Export) {
 		refusal = s.guard.Admin(s.token)
 	}
 	switch {
@@ -84,6 +85,8 @@ func (s *session) handle(c *wire.Call) (now reply, later func() reply) {
 		return reply{Routing: routing, Err: err}, nil
 	case c.Operation == wire.Batch:
 		return s.batch(c.Requests, c.Atomic)
+	case c.Operation == wire.Export:
+		return s.export(c.Export)
 	case c.Op == algo.Assign:
 		return s.assign(c.Assignments, c.DryRun)
 	case c.Op == algo.Override:
@@ -126,6 +129,14 @@ func (s *session) override(o api.Override) (reply, func() reply) {
 
 func (s *session) assign(list []api.Assignment, dryRun bool) (reply, func() reply) {
 	return s.spawn(max(len(list), 1), func() reply { return reply{Err: s.node.Assign(context.Background(), list, dryRun)} })
+}
+
+// export takes the room of a full batch, since a page is about as large.
+func (s *session) export(req *export.Request) (reply, func() reply) {
+	return s.spawn(api.MaxBatch, func() (r reply) {
+		r.Page, r.Err = s.page(context.Background(), req)
+		return r
+	})
 }
 
 // spawn starts work that may block, and returns a function that waits for it.

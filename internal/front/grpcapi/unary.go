@@ -3,9 +3,11 @@ package grpcapi
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	"github.com/weir/weir/algo"
 	"github.com/weir/weir/api"
+	"github.com/weir/weir/internal/core/export"
 	"github.com/weir/weir/internal/rpc/wire"
 	weirv1 "github.com/weir/weir/proto/weir/v1"
 )
@@ -81,6 +83,29 @@ func (l *limiter) Assign(ctx context.Context, m *weirv1.AssignRequest) (*weirv1.
 		err = l.node.Assign(ctx, wire.Assignments(m.Assignments), m.DryRun)
 	}
 	return &weirv1.AssignResponse{}, wire.StatusError(err)
+}
+
+// Export replaces what is not UTF-8 in a key, since other languages would refuse the page.
+func (l *limiter) Export(ctx context.Context, m *weirv1.ExportRequest) (*weirv1.ExportPage, error) {
+	if err := l.guard.Admin(token(ctx)); err != nil {
+		return nil, wire.StatusError(err)
+	}
+	page, err := l.page(ctx, wire.ExportRequest(m))
+	for _, u := range page.GetUsage() {
+		u.Key = strings.ToValidUTF8(u.Key, "\uFFFD")
+	}
+	for _, a := range page.GetAssignments() {
+		a.Key = strings.ToValidUTF8(a.Key, "\uFFFD")
+	}
+	return page, wire.StatusError(err)
+}
+
+func (s *Server) page(ctx context.Context, req *export.Request) (*weirv1.ExportPage, error) {
+	page, err := s.node.Exporter()(ctx, *req)
+	if err != nil {
+		return nil, err
+	}
+	return wire.PageMessage(page), nil
 }
 
 func (l *limiter) Batch(ctx context.Context, m *weirv1.BatchRequest) (*weirv1.BatchResponse, error) {

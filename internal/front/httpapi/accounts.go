@@ -9,6 +9,8 @@ import (
 func (s *Server) routeAccounts() {
 	s.Handle("POST /v1/assign", Admin, handler(s.assign))
 	s.Handle("POST /v1/assignments", Admin, handler(s.assignMany))
+	s.Handle("GET /v1/assignments", Admin, handler(s.assignments))
+	s.Handle("GET /v1/usage", Admin, handler(s.usage))
 }
 
 func (s *Server) assign(w http.ResponseWriter, r *http.Request) error {

@@ -178,7 +178,55 @@ paths:
         "413": {$ref: "#/components/responses/TooLarge"}
         "503": {$ref: "#/components/responses/Unavailable"}
         "504": {$ref: "#/components/responses/UnknownOutcome"}
+  /v1/usage:
+    get:
+      operationId: usage
+      summary: Streams a row for each key and limit of a policy. An admin operation.
+      parameters:
+        - {name: policy, in: query, required: true, schema: {type: string}}
+        - {name: window, in: query, schema: {type: string, enum: [current, previous], default: current}}
+        - {name: format, in: query, schema: {type: string, enum: [json, csv], default: json}}
+      responses:
+        "200":
+          description: The rows. If some may be missing, the last line says why, and the connection is cut.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [usage, complete]
+                properties:
+                  usage: {type: array, items: {$ref: "#/components/schemas/Usage"}}
+                  complete: {type: boolean}
+                  error: {type: string, description: Why it is not complete.}
+            text/csv: {}
+        "400": {$ref: "#/components/responses/Invalid"}
+        "401": {$ref: "#/components/responses/Unauthenticated"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/UnknownPolicy"}
+        "503": {$ref: "#/components/responses/Unavailable"}
   /v1/assignments:
+    get:
+      operationId: assignments
+      summary: Streams the assignments of a policy, or of all. An admin operation.
+      parameters:
+        - {name: policy, in: query, schema: {type: string}}
+      responses:
+        "200":
+          description: The rows. If some may be missing, the last line says why, and the connection is cut.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [assignments, complete]
+                properties:
+                  assignments: {type: array, items: {$ref: "#/components/schemas/Assignment"}}
+                  complete: {type: boolean}
+                  error: {type: string, description: Why it is not complete.}
+        "400": {$ref: "#/components/responses/Invalid"}
+        "401": {$ref: "#/components/responses/Unauthenticated"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/UnknownPolicy"}
+        "503": {$ref: "#/components/responses/Unavailable"}
     post:
       operationId: assignMany
       summary: Store up to 1,000 assignments. One that is invalid refuses them all. An admin operation.
@@ -774,6 +822,18 @@ components:
         cost: {$ref: "#/components/schemas/Amount", description: "What it really cost, under the limits that have no unit."}
         costs: {$ref: "#/components/schemas/Costs", description: What it really cost in each unit. One that is left out stays as it was charged.}
     ID: {type: string, minLength: 1, maxLength: 128, description: "Makes a check, charge, refund or grant safe to send again: for 10 minutes it is applied once."}
+    Usage:
+      type: object
+      required: [policy, key, limit_name, tier, used, limit]
+      properties:
+        policy: {type: string}
+        key: {type: string}
+        limit_name: {type: string}
+        tier: {type: string, description: Empty for the base limits.}
+        used: {type: integer, format: int64}
+        limit: {$ref: "#/components/schemas/Amount"}
+        window_start: {type: string, format: date-time, description: Only for a limit that has fixed windows.}
+        window_end: {type: string, format: date-time}
     Assignment:
       type: object
       additionalProperties: false
@@ -1062,6 +1122,7 @@ components:
         part: {type: boolean, description: The given key is only a part of this one.}
         tier: {type: string}
         inline: {type: boolean}
+        assignment: {$ref: "#/components/schemas/Assignment"}
         holder: {type: string}
         degraded: {type: boolean}
         state: {type: string, enum: [blocked, limited, would_limit, exempt, ok]}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/weir/weir/algo"
 	"github.com/weir/weir/api"
+	"github.com/weir/weir/internal/core/export"
 	"github.com/weir/weir/internal/core/request"
 	weirv1 "github.com/weir/weir/proto/weir/v1"
 )
@@ -24,6 +25,7 @@ const (
 	callAllow     = 4<<3 | varint
 	callUntil     = 5<<3 | varint
 	callAssign    = 6<<3 | delimited
+	callExport    = 7<<3 | delimited
 	callCancels   = 15<<3 | varint
 )
 
@@ -32,6 +34,7 @@ const (
 	Batch   = weirv1.Operation_OPERATION_BATCH
 	Ping    = weirv1.Operation_OPERATION_PING
 	Routing = weirv1.Operation_OPERATION_ROUTING
+	Export  = weirv1.Operation_OPERATION_EXPORT
 	Cancel  = weirv1.Operation_OPERATION_CANCEL
 )
 
@@ -61,6 +64,8 @@ type Call struct {
 	// Assignments are for an assign, which has no requests. DryRun only checks them.
 	Assignments []api.Assignment
 	DryRun      bool
+	// Export is the page that an Export asks for.
+	Export *export.Request
 	// Cancels is the number of the call whose wait a Cancel ends.
 	Cancels uint64
 	// Err is why a call that was read is refused. The stream goes on.
@@ -84,6 +89,9 @@ func (c *Call) Append(b []byte) []byte {
 	b = putBool(b, callAtomic, c.Atomic)
 	b = putBool(b, callAllow, c.Allow)
 	b = putInt(b, callCancels, int64(c.Cancels))
+	if c.Export != nil {
+		b = putMessage(b, callExport, exportMessage(c.Export))
+	}
 	if c.Op == algo.Assign {
 		b = putMessage(b, callAssign, assignMessage(c.Assignments, c.DryRun))
 	}
@@ -119,7 +127,7 @@ func (r *CallReader) readCall(data []byte) error {
 	c, f := &r.call, fields{rest: data}
 	*c = Call{}
 	var requests int
-	var last, assign []byte
+	var last, assign, page []byte
 	for f.next() {
 		switch f.tag {
 		case callOperation:
@@ -134,12 +142,16 @@ func (r *CallReader) readCall(data []byte) error {
 			c.Until = Time(f.int())
 		case callCancels:
 			c.Cancels = f.number
+		case callExport:
+			page = append(page, f.bytes...)
 		case callAssign:
 			assign = append(assign, f.bytes...) // a message that is repeated is merged
 		}
 	}
 	switch op := slices.Index(operations[:], c.Operation); {
 	case c.Operation == Ping || c.Operation == Routing || c.Operation == Cancel:
+	case c.Operation == Export:
+		c.Export, c.Err = readExport(page)
 	case c.Operation == Batch:
 		c.Requests, c.Err = readBatch(data, callRequest, requests, &r.text)
 	case op < 0:

@@ -18,6 +18,7 @@ const (
 	replyCode       = 3<<3 | varint
 	replyError      = 4<<3 | delimited
 	replyRouting    = 5<<3 | delimited
+	replyPage       = 6<<3 | delimited
 )
 
 // Draining returns the frame by which a node says that it is shutting down.
@@ -31,6 +32,7 @@ type Reply struct {
 	Result  api.Result
 	Results []api.Result
 	Routing *weirv1.RoutingResponse
+	Page    *weirv1.ExportPage
 	Err     error
 }
 
@@ -53,6 +55,8 @@ func (r *Reply) Append(b []byte, id uint64) []byte {
 		b = putText(putInt(b, replyCode, int64(code)), replyError, text)
 	case r.Routing != nil:
 		b = putMessage(b, replyRouting, r.Routing)
+	case r.Page != nil:
+		b = putMessage(b, replyPage, r.Page)
 	case r.Count == 1:
 		b = putResult(b, &r.Result)
 	default:
@@ -108,6 +112,9 @@ func (r *ReplyReader) readReply(reply *Reply, data []byte) (id uint64, _ error) 
 			code = codes.Code(f.number)
 		case replyError:
 			text = f.bytes
+		case replyPage:
+			reply.Page = new(weirv1.ExportPage)
+			f.err = reply.Page.UnmarshalVT(f.bytes)
 		case replyRouting:
 			reply.Routing = new(weirv1.RoutingResponse)
 			f.err = reply.Routing.UnmarshalVT(f.bytes)

@@ -74,7 +74,7 @@ func TestACallMeansWhatTheProtoFileSays(t *testing.T) {
 		Limits: []*weirv1.Limit{limitMessage(someLimits[0])}, StartsOn: 3, AtUnixNs: 4e9 + 5, Name: []byte("rate"), Detail: true, Peek: true,
 		Id: []byte("id"), Amount: 6, Costs: call.Requests[0].Costs, Reserve: true, Ticket: []byte("t"), WaitNs: 10,
 	}}}
-	requireFull(t, want, "assign")
+	requireFull(t, want, "export", "assign")
 	requireFull(t, want.Requests[0])
 	var m weirv1.StreamCalls
 	got, err := readCalls(reread(t, call.Append(nil), &m))

@@ -85,6 +85,58 @@ func (Reason) EnumDescriptor() ([]byte, []int) {
 	return file_weir_v1_limiter_proto_rawDescGZIP(), []int{0}
 }
 
+// Subject is what an export lists.
+type Subject int32
+
+const (
+	// The usage in the running windows.
+	Subject_SUBJECT_UNSPECIFIED Subject = 0
+	// The totals of the calendar windows that ended last.
+	Subject_SUBJECT_PREVIOUS_USAGE Subject = 1
+	Subject_SUBJECT_ASSIGNMENTS    Subject = 2
+)
+
+// Enum value maps for Subject.
+var (
+	Subject_name = map[int32]string{
+		0: "SUBJECT_UNSPECIFIED",
+		1: "SUBJECT_PREVIOUS_USAGE",
+		2: "SUBJECT_ASSIGNMENTS",
+	}
+	Subject_value = map[string]int32{
+		"SUBJECT_UNSPECIFIED":    0,
+		"SUBJECT_PREVIOUS_USAGE": 1,
+		"SUBJECT_ASSIGNMENTS":    2,
+	}
+)
+
+func (x Subject) Enum() *Subject {
+	p := new(Subject)
+	*p = x
+	return p
+}
+
+func (x Subject) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Subject) Descriptor() protoreflect.EnumDescriptor {
+	return file_weir_v1_limiter_proto_enumTypes[1].Descriptor()
+}
+
+func (Subject) Type() protoreflect.EnumType {
+	return &file_weir_v1_limiter_proto_enumTypes[1]
+}
+
+func (x Subject) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Subject.Descriptor instead.
+func (Subject) EnumDescriptor() ([]byte, []int) {
+	return file_weir_v1_limiter_proto_rawDescGZIP(), []int{1}
+}
+
 // Operation says what a call on the stream does.
 type Operation int32
 
@@ -103,6 +155,7 @@ const (
 	Operation_OPERATION_ROUTING Operation = 9
 	Operation_OPERATION_ASSIGN  Operation = 10
 	Operation_OPERATION_GRANT   Operation = 11
+	Operation_OPERATION_EXPORT  Operation = 12
 	Operation_OPERATION_RENEW   Operation = 20
 	Operation_OPERATION_SETTLE  Operation = 21
 	// Ends the wait of an earlier check, which still gets its reply. Closing the
@@ -125,6 +178,7 @@ var (
 		9:  "OPERATION_ROUTING",
 		10: "OPERATION_ASSIGN",
 		11: "OPERATION_GRANT",
+		12: "OPERATION_EXPORT",
 		20: "OPERATION_RENEW",
 		21: "OPERATION_SETTLE",
 		22: "OPERATION_CANCEL",
@@ -142,6 +196,7 @@ var (
 		"OPERATION_ROUTING":     9,
 		"OPERATION_ASSIGN":      10,
 		"OPERATION_GRANT":       11,
+		"OPERATION_EXPORT":      12,
 		"OPERATION_RENEW":       20,
 		"OPERATION_SETTLE":      21,
 		"OPERATION_CANCEL":      22,
@@ -159,11 +214,11 @@ func (x Operation) String() string {
 }
 
 func (Operation) Descriptor() protoreflect.EnumDescriptor {
-	return file_weir_v1_limiter_proto_enumTypes[1].Descriptor()
+	return file_weir_v1_limiter_proto_enumTypes[2].Descriptor()
 }
 
 func (Operation) Type() protoreflect.EnumType {
-	return &file_weir_v1_limiter_proto_enumTypes[1]
+	return &file_weir_v1_limiter_proto_enumTypes[2]
 }
 
 func (x Operation) Number() protoreflect.EnumNumber {
@@ -172,7 +227,7 @@ func (x Operation) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Operation.Descriptor instead.
 func (Operation) EnumDescriptor() ([]byte, []int) {
-	return file_weir_v1_limiter_proto_rawDescGZIP(), []int{1}
+	return file_weir_v1_limiter_proto_rawDescGZIP(), []int{2}
 }
 
 // Request names a key under a policy.
@@ -1072,6 +1127,241 @@ func (*AssignResponse) Descriptor() ([]byte, []int) {
 	return file_weir_v1_limiter_proto_rawDescGZIP(), []int{9}
 }
 
+type ExportRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// For assignments, it may be empty, which means all.
+	Policy  string  `protobuf:"bytes,1,opt,name=policy,proto3" json:"policy,omitempty"`
+	Subject Subject `protobuf:"varint,2,opt,name=subject,proto3,enum=weir.v1.Subject" json:"subject,omitempty"`
+	// The next of the page before, or empty for the first.
+	Page          []byte `protobuf:"bytes,3,opt,name=page,proto3" json:"page,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ExportRequest) Reset() {
+	*x = ExportRequest{}
+	mi := &file_weir_v1_limiter_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ExportRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ExportRequest) ProtoMessage() {}
+
+func (x *ExportRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_weir_v1_limiter_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ExportRequest.ProtoReflect.Descriptor instead.
+func (*ExportRequest) Descriptor() ([]byte, []int) {
+	return file_weir_v1_limiter_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *ExportRequest) GetPolicy() string {
+	if x != nil {
+		return x.Policy
+	}
+	return ""
+}
+
+func (x *ExportRequest) GetSubject() Subject {
+	if x != nil {
+		return x.Subject
+	}
+	return Subject_SUBJECT_UNSPECIFIED
+}
+
+func (x *ExportRequest) GetPage() []byte {
+	if x != nil {
+		return x.Page
+	}
+	return nil
+}
+
+// ExportPage may be empty and still have a next.
+type ExportPage struct {
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	Usage       []*Usage               `protobuf:"bytes,1,rep,name=usage,proto3" json:"usage,omitempty"`
+	Assignments []*Assignment          `protobuf:"bytes,2,rep,name=assignments,proto3" json:"assignments,omitempty"`
+	// Empty on the last page.
+	Next []byte `protobuf:"bytes,3,opt,name=next,proto3" json:"next,omitempty"`
+	// If any page has this, the export lacks something, and this says why.
+	Incomplete    string `protobuf:"bytes,4,opt,name=incomplete,proto3" json:"incomplete,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ExportPage) Reset() {
+	*x = ExportPage{}
+	mi := &file_weir_v1_limiter_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ExportPage) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ExportPage) ProtoMessage() {}
+
+func (x *ExportPage) ProtoReflect() protoreflect.Message {
+	mi := &file_weir_v1_limiter_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ExportPage.ProtoReflect.Descriptor instead.
+func (*ExportPage) Descriptor() ([]byte, []int) {
+	return file_weir_v1_limiter_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *ExportPage) GetUsage() []*Usage {
+	if x != nil {
+		return x.Usage
+	}
+	return nil
+}
+
+func (x *ExportPage) GetAssignments() []*Assignment {
+	if x != nil {
+		return x.Assignments
+	}
+	return nil
+}
+
+func (x *ExportPage) GetNext() []byte {
+	if x != nil {
+		return x.Next
+	}
+	return nil
+}
+
+func (x *ExportPage) GetIncomplete() string {
+	if x != nil {
+		return x.Incomplete
+	}
+	return ""
+}
+
+// Usage is what one key has used of one limit.
+type Usage struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Policy    string                 `protobuf:"bytes,1,opt,name=policy,proto3" json:"policy,omitempty"`
+	Key       string                 `protobuf:"bytes,2,opt,name=key,proto3" json:"key,omitempty"`
+	LimitName string                 `protobuf:"bytes,3,opt,name=limit_name,json=limitName,proto3" json:"limit_name,omitempty"`
+	Tier      string                 `protobuf:"bytes,4,opt,name=tier,proto3" json:"tier,omitempty"`
+	Used      int64                  `protobuf:"varint,5,opt,name=used,proto3" json:"used,omitempty"`
+	Limit     int64                  `protobuf:"varint,6,opt,name=limit,proto3" json:"limit,omitempty"`
+	// Both are 0 unless the limit has fixed windows.
+	WindowStartUnixNs int64 `protobuf:"varint,7,opt,name=window_start_unix_ns,json=windowStartUnixNs,proto3" json:"window_start_unix_ns,omitempty"`
+	WindowEndUnixNs   int64 `protobuf:"varint,8,opt,name=window_end_unix_ns,json=windowEndUnixNs,proto3" json:"window_end_unix_ns,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
+}
+
+func (x *Usage) Reset() {
+	*x = Usage{}
+	mi := &file_weir_v1_limiter_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Usage) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Usage) ProtoMessage() {}
+
+func (x *Usage) ProtoReflect() protoreflect.Message {
+	mi := &file_weir_v1_limiter_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Usage.ProtoReflect.Descriptor instead.
+func (*Usage) Descriptor() ([]byte, []int) {
+	return file_weir_v1_limiter_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *Usage) GetPolicy() string {
+	if x != nil {
+		return x.Policy
+	}
+	return ""
+}
+
+func (x *Usage) GetKey() string {
+	if x != nil {
+		return x.Key
+	}
+	return ""
+}
+
+func (x *Usage) GetLimitName() string {
+	if x != nil {
+		return x.LimitName
+	}
+	return ""
+}
+
+func (x *Usage) GetTier() string {
+	if x != nil {
+		return x.Tier
+	}
+	return ""
+}
+
+func (x *Usage) GetUsed() int64 {
+	if x != nil {
+		return x.Used
+	}
+	return 0
+}
+
+func (x *Usage) GetLimit() int64 {
+	if x != nil {
+		return x.Limit
+	}
+	return 0
+}
+
+func (x *Usage) GetWindowStartUnixNs() int64 {
+	if x != nil {
+		return x.WindowStartUnixNs
+	}
+	return 0
+}
+
+func (x *Usage) GetWindowEndUnixNs() int64 {
+	if x != nil {
+		return x.WindowEndUnixNs
+	}
+	return 0
+}
+
 type BatchRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// One invalid check refuses the whole batch, before anything is charged.
@@ -1088,7 +1378,7 @@ type BatchRequest struct {
 
 func (x *BatchRequest) Reset() {
 	*x = BatchRequest{}
-	mi := &file_weir_v1_limiter_proto_msgTypes[10]
+	mi := &file_weir_v1_limiter_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1100,7 +1390,7 @@ func (x *BatchRequest) String() string {
 func (*BatchRequest) ProtoMessage() {}
 
 func (x *BatchRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weir_v1_limiter_proto_msgTypes[10]
+	mi := &file_weir_v1_limiter_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1113,7 +1403,7 @@ func (x *BatchRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BatchRequest.ProtoReflect.Descriptor instead.
 func (*BatchRequest) Descriptor() ([]byte, []int) {
-	return file_weir_v1_limiter_proto_rawDescGZIP(), []int{10}
+	return file_weir_v1_limiter_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *BatchRequest) GetChecks() []*Request {
@@ -1157,7 +1447,7 @@ type BatchResponse struct {
 
 func (x *BatchResponse) Reset() {
 	*x = BatchResponse{}
-	mi := &file_weir_v1_limiter_proto_msgTypes[11]
+	mi := &file_weir_v1_limiter_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1169,7 +1459,7 @@ func (x *BatchResponse) String() string {
 func (*BatchResponse) ProtoMessage() {}
 
 func (x *BatchResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_weir_v1_limiter_proto_msgTypes[11]
+	mi := &file_weir_v1_limiter_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1182,7 +1472,7 @@ func (x *BatchResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BatchResponse.ProtoReflect.Descriptor instead.
 func (*BatchResponse) Descriptor() ([]byte, []int) {
-	return file_weir_v1_limiter_proto_rawDescGZIP(), []int{11}
+	return file_weir_v1_limiter_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *BatchResponse) GetAllowed() bool {
@@ -1214,7 +1504,7 @@ type RoutingRequest struct {
 
 func (x *RoutingRequest) Reset() {
 	*x = RoutingRequest{}
-	mi := &file_weir_v1_limiter_proto_msgTypes[12]
+	mi := &file_weir_v1_limiter_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1226,7 +1516,7 @@ func (x *RoutingRequest) String() string {
 func (*RoutingRequest) ProtoMessage() {}
 
 func (x *RoutingRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weir_v1_limiter_proto_msgTypes[12]
+	mi := &file_weir_v1_limiter_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1239,7 +1529,7 @@ func (x *RoutingRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RoutingRequest.ProtoReflect.Descriptor instead.
 func (*RoutingRequest) Descriptor() ([]byte, []int) {
-	return file_weir_v1_limiter_proto_rawDescGZIP(), []int{12}
+	return file_weir_v1_limiter_proto_rawDescGZIP(), []int{15}
 }
 
 type RoutingResponse struct {
@@ -1255,7 +1545,7 @@ type RoutingResponse struct {
 
 func (x *RoutingResponse) Reset() {
 	*x = RoutingResponse{}
-	mi := &file_weir_v1_limiter_proto_msgTypes[13]
+	mi := &file_weir_v1_limiter_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1267,7 +1557,7 @@ func (x *RoutingResponse) String() string {
 func (*RoutingResponse) ProtoMessage() {}
 
 func (x *RoutingResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_weir_v1_limiter_proto_msgTypes[13]
+	mi := &file_weir_v1_limiter_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1280,7 +1570,7 @@ func (x *RoutingResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RoutingResponse.ProtoReflect.Descriptor instead.
 func (*RoutingResponse) Descriptor() ([]byte, []int) {
-	return file_weir_v1_limiter_proto_rawDescGZIP(), []int{13}
+	return file_weir_v1_limiter_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *RoutingResponse) GetName() string {
@@ -1317,7 +1607,7 @@ type Node struct {
 
 func (x *Node) Reset() {
 	*x = Node{}
-	mi := &file_weir_v1_limiter_proto_msgTypes[14]
+	mi := &file_weir_v1_limiter_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1329,7 +1619,7 @@ func (x *Node) String() string {
 func (*Node) ProtoMessage() {}
 
 func (x *Node) ProtoReflect() protoreflect.Message {
-	mi := &file_weir_v1_limiter_proto_msgTypes[14]
+	mi := &file_weir_v1_limiter_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1342,7 +1632,7 @@ func (x *Node) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Node.ProtoReflect.Descriptor instead.
 func (*Node) Descriptor() ([]byte, []int) {
-	return file_weir_v1_limiter_proto_rawDescGZIP(), []int{14}
+	return file_weir_v1_limiter_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Node) GetName() string {
@@ -1370,7 +1660,7 @@ type StreamCalls struct {
 
 func (x *StreamCalls) Reset() {
 	*x = StreamCalls{}
-	mi := &file_weir_v1_limiter_proto_msgTypes[15]
+	mi := &file_weir_v1_limiter_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1382,7 +1672,7 @@ func (x *StreamCalls) String() string {
 func (*StreamCalls) ProtoMessage() {}
 
 func (x *StreamCalls) ProtoReflect() protoreflect.Message {
-	mi := &file_weir_v1_limiter_proto_msgTypes[15]
+	mi := &file_weir_v1_limiter_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1395,7 +1685,7 @@ func (x *StreamCalls) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StreamCalls.ProtoReflect.Descriptor instead.
 func (*StreamCalls) Descriptor() ([]byte, []int) {
-	return file_weir_v1_limiter_proto_rawDescGZIP(), []int{15}
+	return file_weir_v1_limiter_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *StreamCalls) GetCalls() []*StreamCall {
@@ -1417,6 +1707,8 @@ type StreamCall struct {
 	UntilUnixNs int64 `protobuf:"varint,5,opt,name=until_unix_ns,json=untilUnixNs,proto3" json:"until_unix_ns,omitempty"`
 	// For OPERATION_ASSIGN.
 	Assign *AssignRequest `protobuf:"bytes,6,opt,name=assign,proto3" json:"assign,omitempty"`
+	// For OPERATION_EXPORT.
+	Export *ExportRequest `protobuf:"bytes,7,opt,name=export,proto3" json:"export,omitempty"`
 	// For OPERATION_CANCEL: the number of the call.
 	Cancels       uint64 `protobuf:"varint,15,opt,name=cancels,proto3" json:"cancels,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -1425,7 +1717,7 @@ type StreamCall struct {
 
 func (x *StreamCall) Reset() {
 	*x = StreamCall{}
-	mi := &file_weir_v1_limiter_proto_msgTypes[16]
+	mi := &file_weir_v1_limiter_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1437,7 +1729,7 @@ func (x *StreamCall) String() string {
 func (*StreamCall) ProtoMessage() {}
 
 func (x *StreamCall) ProtoReflect() protoreflect.Message {
-	mi := &file_weir_v1_limiter_proto_msgTypes[16]
+	mi := &file_weir_v1_limiter_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1450,7 +1742,7 @@ func (x *StreamCall) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StreamCall.ProtoReflect.Descriptor instead.
 func (*StreamCall) Descriptor() ([]byte, []int) {
-	return file_weir_v1_limiter_proto_rawDescGZIP(), []int{16}
+	return file_weir_v1_limiter_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *StreamCall) GetOperation() Operation {
@@ -1495,6 +1787,13 @@ func (x *StreamCall) GetAssign() *AssignRequest {
 	return nil
 }
 
+func (x *StreamCall) GetExport() *ExportRequest {
+	if x != nil {
+		return x.Export
+	}
+	return nil
+}
+
 func (x *StreamCall) GetCancels() uint64 {
 	if x != nil {
 		return x.Cancels
@@ -1528,7 +1827,7 @@ type StreamRequest struct {
 
 func (x *StreamRequest) Reset() {
 	*x = StreamRequest{}
-	mi := &file_weir_v1_limiter_proto_msgTypes[17]
+	mi := &file_weir_v1_limiter_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1540,7 +1839,7 @@ func (x *StreamRequest) String() string {
 func (*StreamRequest) ProtoMessage() {}
 
 func (x *StreamRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_weir_v1_limiter_proto_msgTypes[17]
+	mi := &file_weir_v1_limiter_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1553,7 +1852,7 @@ func (x *StreamRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StreamRequest.ProtoReflect.Descriptor instead.
 func (*StreamRequest) Descriptor() ([]byte, []int) {
-	return file_weir_v1_limiter_proto_rawDescGZIP(), []int{17}
+	return file_weir_v1_limiter_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *StreamRequest) GetPolicy() []byte {
@@ -1683,7 +1982,7 @@ type StreamReplies struct {
 
 func (x *StreamReplies) Reset() {
 	*x = StreamReplies{}
-	mi := &file_weir_v1_limiter_proto_msgTypes[18]
+	mi := &file_weir_v1_limiter_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1695,7 +1994,7 @@ func (x *StreamReplies) String() string {
 func (*StreamReplies) ProtoMessage() {}
 
 func (x *StreamReplies) ProtoReflect() protoreflect.Message {
-	mi := &file_weir_v1_limiter_proto_msgTypes[18]
+	mi := &file_weir_v1_limiter_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1708,7 +2007,7 @@ func (x *StreamReplies) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StreamReplies.ProtoReflect.Descriptor instead.
 func (*StreamReplies) Descriptor() ([]byte, []int) {
-	return file_weir_v1_limiter_proto_rawDescGZIP(), []int{18}
+	return file_weir_v1_limiter_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *StreamReplies) GetReplies() []*StreamReply {
@@ -1735,14 +2034,16 @@ type StreamReply struct {
 	Code  uint32 `protobuf:"varint,3,opt,name=code,proto3" json:"code,omitempty"`
 	Error string `protobuf:"bytes,4,opt,name=error,proto3" json:"error,omitempty"`
 	// The answer to OPERATION_ROUTING.
-	Routing       *RoutingResponse `protobuf:"bytes,5,opt,name=routing,proto3" json:"routing,omitempty"`
+	Routing *RoutingResponse `protobuf:"bytes,5,opt,name=routing,proto3" json:"routing,omitempty"`
+	// The answer to OPERATION_EXPORT.
+	Page          *ExportPage `protobuf:"bytes,6,opt,name=page,proto3" json:"page,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *StreamReply) Reset() {
 	*x = StreamReply{}
-	mi := &file_weir_v1_limiter_proto_msgTypes[19]
+	mi := &file_weir_v1_limiter_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1754,7 +2055,7 @@ func (x *StreamReply) String() string {
 func (*StreamReply) ProtoMessage() {}
 
 func (x *StreamReply) ProtoReflect() protoreflect.Message {
-	mi := &file_weir_v1_limiter_proto_msgTypes[19]
+	mi := &file_weir_v1_limiter_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1767,7 +2068,7 @@ func (x *StreamReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StreamReply.ProtoReflect.Descriptor instead.
 func (*StreamReply) Descriptor() ([]byte, []int) {
-	return file_weir_v1_limiter_proto_rawDescGZIP(), []int{19}
+	return file_weir_v1_limiter_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *StreamReply) GetId() uint64 {
@@ -1805,6 +2106,13 @@ func (x *StreamReply) GetRouting() *RoutingResponse {
 	return nil
 }
 
+func (x *StreamReply) GetPage() *ExportPage {
+	if x != nil {
+		return x.Page
+	}
+	return nil
+}
+
 // StreamResult is Result without the message, and with bytes for its text.
 type StreamResult struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1828,7 +2136,7 @@ type StreamResult struct {
 
 func (x *StreamResult) Reset() {
 	*x = StreamResult{}
-	mi := &file_weir_v1_limiter_proto_msgTypes[20]
+	mi := &file_weir_v1_limiter_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1840,7 +2148,7 @@ func (x *StreamResult) String() string {
 func (*StreamResult) ProtoMessage() {}
 
 func (x *StreamResult) ProtoReflect() protoreflect.Message {
-	mi := &file_weir_v1_limiter_proto_msgTypes[20]
+	mi := &file_weir_v1_limiter_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1853,7 +2161,7 @@ func (x *StreamResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StreamResult.ProtoReflect.Descriptor instead.
 func (*StreamResult) Descriptor() ([]byte, []int) {
-	return file_weir_v1_limiter_proto_rawDescGZIP(), []int{20}
+	return file_weir_v1_limiter_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *StreamResult) GetAllowed() bool {
@@ -2050,7 +2358,29 @@ const file_weir_v1_limiter_proto_rawDesc = "" +
 	"\x05burst\x18\x02 \x01(\x03H\x01R\x05burst\x88\x01\x01B\b\n" +
 	"\x06_limitB\b\n" +
 	"\x06_burst\"\x10\n" +
-	"\x0eAssignResponse\"z\n" +
+	"\x0eAssignResponse\"g\n" +
+	"\rExportRequest\x12\x16\n" +
+	"\x06policy\x18\x01 \x01(\tR\x06policy\x12*\n" +
+	"\asubject\x18\x02 \x01(\x0e2\x10.weir.v1.SubjectR\asubject\x12\x12\n" +
+	"\x04page\x18\x03 \x01(\fR\x04page\"\x9d\x01\n" +
+	"\n" +
+	"ExportPage\x12$\n" +
+	"\x05usage\x18\x01 \x03(\v2\x0e.weir.v1.UsageR\x05usage\x125\n" +
+	"\vassignments\x18\x02 \x03(\v2\x13.weir.v1.AssignmentR\vassignments\x12\x12\n" +
+	"\x04next\x18\x03 \x01(\fR\x04next\x12\x1e\n" +
+	"\n" +
+	"incomplete\x18\x04 \x01(\tR\n" +
+	"incomplete\"\xec\x01\n" +
+	"\x05Usage\x12\x16\n" +
+	"\x06policy\x18\x01 \x01(\tR\x06policy\x12\x10\n" +
+	"\x03key\x18\x02 \x01(\tR\x03key\x12\x1d\n" +
+	"\n" +
+	"limit_name\x18\x03 \x01(\tR\tlimitName\x12\x12\n" +
+	"\x04tier\x18\x04 \x01(\tR\x04tier\x12\x12\n" +
+	"\x04used\x18\x05 \x01(\x03R\x04used\x12\x14\n" +
+	"\x05limit\x18\x06 \x01(\x03R\x05limit\x12/\n" +
+	"\x14window_start_unix_ns\x18\a \x01(\x03R\x11windowStartUnixNs\x12+\n" +
+	"\x12window_end_unix_ns\x18\b \x01(\x03R\x0fwindowEndUnixNs\"z\n" +
 	"\fBatchRequest\x12(\n" +
 	"\x06checks\x18\x01 \x03(\v2\x10.weir.v1.RequestR\x06checks\x12\x16\n" +
 	"\x06atomic\x18\x02 \x01(\bR\x06atomic\x12\x0e\n" +
@@ -2069,7 +2399,7 @@ const file_weir_v1_limiter_proto_rawDesc = "" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\aaddress\x18\x02 \x01(\tR\aaddress\"8\n" +
 	"\vStreamCalls\x12)\n" +
-	"\x05calls\x18\x01 \x03(\v2\x13.weir.v1.StreamCallR\x05calls\"\x8e\x02\n" +
+	"\x05calls\x18\x01 \x03(\v2\x13.weir.v1.StreamCallR\x05calls\"\xbe\x02\n" +
 	"\n" +
 	"StreamCall\x120\n" +
 	"\toperation\x18\x01 \x01(\x0e2\x12.weir.v1.OperationR\toperation\x122\n" +
@@ -2077,7 +2407,8 @@ const file_weir_v1_limiter_proto_rawDesc = "" +
 	"\x06atomic\x18\x03 \x01(\bR\x06atomic\x12\x14\n" +
 	"\x05allow\x18\x04 \x01(\bR\x05allow\x12\"\n" +
 	"\runtil_unix_ns\x18\x05 \x01(\x03R\vuntilUnixNs\x12.\n" +
-	"\x06assign\x18\x06 \x01(\v2\x16.weir.v1.AssignRequestR\x06assign\x12\x18\n" +
+	"\x06assign\x18\x06 \x01(\v2\x16.weir.v1.AssignRequestR\x06assign\x12.\n" +
+	"\x06export\x18\a \x01(\v2\x16.weir.v1.ExportRequestR\x06export\x12\x18\n" +
 	"\acancels\x18\x0f \x01(\x04R\acancels\"\xf8\x03\n" +
 	"\rStreamRequest\x12\x16\n" +
 	"\x06policy\x18\x01 \x01(\fR\x06policy\x12\x10\n" +
@@ -2105,13 +2436,14 @@ const file_weir_v1_limiter_proto_rawDesc = "" +
 	"\x05_cost\"[\n" +
 	"\rStreamReplies\x12.\n" +
 	"\areplies\x18\x01 \x03(\v2\x14.weir.v1.StreamReplyR\areplies\x12\x1a\n" +
-	"\bdraining\x18\x02 \x01(\bR\bdraining\"\xac\x01\n" +
+	"\bdraining\x18\x02 \x01(\bR\bdraining\"\xd5\x01\n" +
 	"\vStreamReply\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12/\n" +
 	"\aresults\x18\x02 \x03(\v2\x15.weir.v1.StreamResultR\aresults\x12\x12\n" +
 	"\x04code\x18\x03 \x01(\rR\x04code\x12\x14\n" +
 	"\x05error\x18\x04 \x01(\tR\x05error\x122\n" +
-	"\arouting\x18\x05 \x01(\v2\x18.weir.v1.RoutingResponseR\arouting\"\xb4\x03\n" +
+	"\arouting\x18\x05 \x01(\v2\x18.weir.v1.RoutingResponseR\arouting\x12'\n" +
+	"\x04page\x18\x06 \x01(\v2\x13.weir.v1.ExportPageR\x04page\"\xb4\x03\n" +
 	"\fStreamResult\x12\x18\n" +
 	"\aallowed\x18\x01 \x01(\bR\aallowed\x12\x1a\n" +
 	"\bdegraded\x18\x02 \x01(\bR\bdegraded\x12\x1d\n" +
@@ -2136,7 +2468,11 @@ const file_weir_v1_limiter_proto_rawDesc = "" +
 	"\x19REASON_COST_EXCEEDS_LIMIT\x10\x02\x12\x12\n" +
 	"\x0eREASON_BLOCKED\x10\x03\x12\x16\n" +
 	"\x12REASON_UNAVAILABLE\x10\x04\x12\x12\n" +
-	"\x0eREASON_PENALTY\x10\x05*\xd4\x02\n" +
+	"\x0eREASON_PENALTY\x10\x05*W\n" +
+	"\aSubject\x12\x17\n" +
+	"\x13SUBJECT_UNSPECIFIED\x10\x00\x12\x1a\n" +
+	"\x16SUBJECT_PREVIOUS_USAGE\x10\x01\x12\x17\n" +
+	"\x13SUBJECT_ASSIGNMENTS\x10\x02*\xea\x02\n" +
 	"\tOperation\x12\x19\n" +
 	"\x15OPERATION_UNSPECIFIED\x10\x00\x12\x13\n" +
 	"\x0fOPERATION_CHECK\x10\x01\x12\x12\n" +
@@ -2150,10 +2486,11 @@ const file_weir_v1_limiter_proto_rawDesc = "" +
 	"\x11OPERATION_ROUTING\x10\t\x12\x14\n" +
 	"\x10OPERATION_ASSIGN\x10\n" +
 	"\x12\x13\n" +
-	"\x0fOPERATION_GRANT\x10\v\x12\x13\n" +
+	"\x0fOPERATION_GRANT\x10\v\x12\x14\n" +
+	"\x10OPERATION_EXPORT\x10\f\x12\x13\n" +
 	"\x0fOPERATION_RENEW\x10\x14\x12\x14\n" +
 	"\x10OPERATION_SETTLE\x10\x15\x12\x14\n" +
-	"\x10OPERATION_CANCEL\x10\x162\x99\x05\n" +
+	"\x10OPERATION_CANCEL\x10\x162\xd0\x05\n" +
 	"\aLimiter\x12*\n" +
 	"\x05Check\x12\x10.weir.v1.Request\x1a\x0f.weir.v1.Result\x12)\n" +
 	"\x04Peek\x12\x10.weir.v1.Request\x1a\x0f.weir.v1.Result\x12+\n" +
@@ -2164,7 +2501,8 @@ const file_weir_v1_limiter_proto_rawDesc = "" +
 	"\x06Assign\x12\x16.weir.v1.AssignRequest\x1a\x17.weir.v1.AssignResponse\x12*\n" +
 	"\x05Grant\x12\x10.weir.v1.Request\x1a\x0f.weir.v1.Result\x12*\n" +
 	"\x05Renew\x12\x10.weir.v1.Request\x1a\x0f.weir.v1.Result\x12+\n" +
-	"\x06Settle\x12\x10.weir.v1.Request\x1a\x0f.weir.v1.Result\x126\n" +
+	"\x06Settle\x12\x10.weir.v1.Request\x1a\x0f.weir.v1.Result\x125\n" +
+	"\x06Export\x12\x16.weir.v1.ExportRequest\x1a\x13.weir.v1.ExportPage\x126\n" +
 	"\x05Batch\x12\x15.weir.v1.BatchRequest\x1a\x16.weir.v1.BatchResponse\x12:\n" +
 	"\x06Stream\x12\x14.weir.v1.StreamCalls\x1a\x16.weir.v1.StreamReplies(\x010\x01\x12<\n" +
 	"\aRouting\x12\x17.weir.v1.RoutingRequest\x1a\x18.weir.v1.RoutingResponseB4Z2github.com/weir/weir/proto/weir/v1;weirv1b\x06proto3"
@@ -2181,90 +2519,101 @@ func file_weir_v1_limiter_proto_rawDescGZIP() []byte {
 	return file_weir_v1_limiter_proto_rawDescData
 }
 
-var file_weir_v1_limiter_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_weir_v1_limiter_proto_msgTypes = make([]protoimpl.MessageInfo, 24)
+var file_weir_v1_limiter_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
+var file_weir_v1_limiter_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
 var file_weir_v1_limiter_proto_goTypes = []any{
 	(Reason)(0),              // 0: weir.v1.Reason
-	(Operation)(0),           // 1: weir.v1.Operation
-	(*Request)(nil),          // 2: weir.v1.Request
-	(*Limit)(nil),            // 3: weir.v1.Limit
-	(*Result)(nil),           // 4: weir.v1.Result
-	(*LimitResult)(nil),      // 5: weir.v1.LimitResult
-	(*OverrideRequest)(nil),  // 6: weir.v1.OverrideRequest
-	(*OverrideResponse)(nil), // 7: weir.v1.OverrideResponse
-	(*AssignRequest)(nil),    // 8: weir.v1.AssignRequest
-	(*Assignment)(nil),       // 9: weir.v1.Assignment
-	(*Numbers)(nil),          // 10: weir.v1.Numbers
-	(*AssignResponse)(nil),   // 11: weir.v1.AssignResponse
-	(*BatchRequest)(nil),     // 12: weir.v1.BatchRequest
-	(*BatchResponse)(nil),    // 13: weir.v1.BatchResponse
-	(*RoutingRequest)(nil),   // 14: weir.v1.RoutingRequest
-	(*RoutingResponse)(nil),  // 15: weir.v1.RoutingResponse
-	(*Node)(nil),             // 16: weir.v1.Node
-	(*StreamCalls)(nil),      // 17: weir.v1.StreamCalls
-	(*StreamCall)(nil),       // 18: weir.v1.StreamCall
-	(*StreamRequest)(nil),    // 19: weir.v1.StreamRequest
-	(*StreamReplies)(nil),    // 20: weir.v1.StreamReplies
-	(*StreamReply)(nil),      // 21: weir.v1.StreamReply
-	(*StreamResult)(nil),     // 22: weir.v1.StreamResult
-	nil,                      // 23: weir.v1.Request.CostsEntry
-	nil,                      // 24: weir.v1.Assignment.LimitsEntry
-	nil,                      // 25: weir.v1.StreamRequest.CostsEntry
+	(Subject)(0),             // 1: weir.v1.Subject
+	(Operation)(0),           // 2: weir.v1.Operation
+	(*Request)(nil),          // 3: weir.v1.Request
+	(*Limit)(nil),            // 4: weir.v1.Limit
+	(*Result)(nil),           // 5: weir.v1.Result
+	(*LimitResult)(nil),      // 6: weir.v1.LimitResult
+	(*OverrideRequest)(nil),  // 7: weir.v1.OverrideRequest
+	(*OverrideResponse)(nil), // 8: weir.v1.OverrideResponse
+	(*AssignRequest)(nil),    // 9: weir.v1.AssignRequest
+	(*Assignment)(nil),       // 10: weir.v1.Assignment
+	(*Numbers)(nil),          // 11: weir.v1.Numbers
+	(*AssignResponse)(nil),   // 12: weir.v1.AssignResponse
+	(*ExportRequest)(nil),    // 13: weir.v1.ExportRequest
+	(*ExportPage)(nil),       // 14: weir.v1.ExportPage
+	(*Usage)(nil),            // 15: weir.v1.Usage
+	(*BatchRequest)(nil),     // 16: weir.v1.BatchRequest
+	(*BatchResponse)(nil),    // 17: weir.v1.BatchResponse
+	(*RoutingRequest)(nil),   // 18: weir.v1.RoutingRequest
+	(*RoutingResponse)(nil),  // 19: weir.v1.RoutingResponse
+	(*Node)(nil),             // 20: weir.v1.Node
+	(*StreamCalls)(nil),      // 21: weir.v1.StreamCalls
+	(*StreamCall)(nil),       // 22: weir.v1.StreamCall
+	(*StreamRequest)(nil),    // 23: weir.v1.StreamRequest
+	(*StreamReplies)(nil),    // 24: weir.v1.StreamReplies
+	(*StreamReply)(nil),      // 25: weir.v1.StreamReply
+	(*StreamResult)(nil),     // 26: weir.v1.StreamResult
+	nil,                      // 27: weir.v1.Request.CostsEntry
+	nil,                      // 28: weir.v1.Assignment.LimitsEntry
+	nil,                      // 29: weir.v1.StreamRequest.CostsEntry
 }
 var file_weir_v1_limiter_proto_depIdxs = []int32{
-	3,  // 0: weir.v1.Request.limits:type_name -> weir.v1.Limit
-	23, // 1: weir.v1.Request.costs:type_name -> weir.v1.Request.CostsEntry
+	4,  // 0: weir.v1.Request.limits:type_name -> weir.v1.Limit
+	27, // 1: weir.v1.Request.costs:type_name -> weir.v1.Request.CostsEntry
 	0,  // 2: weir.v1.Result.reason:type_name -> weir.v1.Reason
-	5,  // 3: weir.v1.Result.limits:type_name -> weir.v1.LimitResult
-	3,  // 4: weir.v1.LimitResult.definition:type_name -> weir.v1.Limit
-	9,  // 5: weir.v1.AssignRequest.assignments:type_name -> weir.v1.Assignment
-	24, // 6: weir.v1.Assignment.limits:type_name -> weir.v1.Assignment.LimitsEntry
-	2,  // 7: weir.v1.BatchRequest.checks:type_name -> weir.v1.Request
-	4,  // 8: weir.v1.BatchResponse.results:type_name -> weir.v1.Result
-	16, // 9: weir.v1.RoutingResponse.nodes:type_name -> weir.v1.Node
-	18, // 10: weir.v1.StreamCalls.calls:type_name -> weir.v1.StreamCall
-	1,  // 11: weir.v1.StreamCall.operation:type_name -> weir.v1.Operation
-	19, // 12: weir.v1.StreamCall.requests:type_name -> weir.v1.StreamRequest
-	8,  // 13: weir.v1.StreamCall.assign:type_name -> weir.v1.AssignRequest
-	3,  // 14: weir.v1.StreamRequest.limits:type_name -> weir.v1.Limit
-	25, // 15: weir.v1.StreamRequest.costs:type_name -> weir.v1.StreamRequest.CostsEntry
-	21, // 16: weir.v1.StreamReplies.replies:type_name -> weir.v1.StreamReply
-	22, // 17: weir.v1.StreamReply.results:type_name -> weir.v1.StreamResult
-	15, // 18: weir.v1.StreamReply.routing:type_name -> weir.v1.RoutingResponse
-	0,  // 19: weir.v1.StreamResult.reason:type_name -> weir.v1.Reason
-	5,  // 20: weir.v1.StreamResult.limits:type_name -> weir.v1.LimitResult
-	10, // 21: weir.v1.Assignment.LimitsEntry.value:type_name -> weir.v1.Numbers
-	2,  // 22: weir.v1.Limiter.Check:input_type -> weir.v1.Request
-	2,  // 23: weir.v1.Limiter.Peek:input_type -> weir.v1.Request
-	2,  // 24: weir.v1.Limiter.Charge:input_type -> weir.v1.Request
-	2,  // 25: weir.v1.Limiter.Refund:input_type -> weir.v1.Request
-	2,  // 26: weir.v1.Limiter.Reset:input_type -> weir.v1.Request
-	6,  // 27: weir.v1.Limiter.Override:input_type -> weir.v1.OverrideRequest
-	8,  // 28: weir.v1.Limiter.Assign:input_type -> weir.v1.AssignRequest
-	2,  // 29: weir.v1.Limiter.Grant:input_type -> weir.v1.Request
-	2,  // 30: weir.v1.Limiter.Renew:input_type -> weir.v1.Request
-	2,  // 31: weir.v1.Limiter.Settle:input_type -> weir.v1.Request
-	12, // 32: weir.v1.Limiter.Batch:input_type -> weir.v1.BatchRequest
-	17, // 33: weir.v1.Limiter.Stream:input_type -> weir.v1.StreamCalls
-	14, // 34: weir.v1.Limiter.Routing:input_type -> weir.v1.RoutingRequest
-	4,  // 35: weir.v1.Limiter.Check:output_type -> weir.v1.Result
-	4,  // 36: weir.v1.Limiter.Peek:output_type -> weir.v1.Result
-	4,  // 37: weir.v1.Limiter.Charge:output_type -> weir.v1.Result
-	4,  // 38: weir.v1.Limiter.Refund:output_type -> weir.v1.Result
-	4,  // 39: weir.v1.Limiter.Reset:output_type -> weir.v1.Result
-	7,  // 40: weir.v1.Limiter.Override:output_type -> weir.v1.OverrideResponse
-	11, // 41: weir.v1.Limiter.Assign:output_type -> weir.v1.AssignResponse
-	4,  // 42: weir.v1.Limiter.Grant:output_type -> weir.v1.Result
-	4,  // 43: weir.v1.Limiter.Renew:output_type -> weir.v1.Result
-	4,  // 44: weir.v1.Limiter.Settle:output_type -> weir.v1.Result
-	13, // 45: weir.v1.Limiter.Batch:output_type -> weir.v1.BatchResponse
-	20, // 46: weir.v1.Limiter.Stream:output_type -> weir.v1.StreamReplies
-	15, // 47: weir.v1.Limiter.Routing:output_type -> weir.v1.RoutingResponse
-	35, // [35:48] is the sub-list for method output_type
-	22, // [22:35] is the sub-list for method input_type
-	22, // [22:22] is the sub-list for extension type_name
-	22, // [22:22] is the sub-list for extension extendee
-	0,  // [0:22] is the sub-list for field type_name
+	6,  // 3: weir.v1.Result.limits:type_name -> weir.v1.LimitResult
+	4,  // 4: weir.v1.LimitResult.definition:type_name -> weir.v1.Limit
+	10, // 5: weir.v1.AssignRequest.assignments:type_name -> weir.v1.Assignment
+	28, // 6: weir.v1.Assignment.limits:type_name -> weir.v1.Assignment.LimitsEntry
+	1,  // 7: weir.v1.ExportRequest.subject:type_name -> weir.v1.Subject
+	15, // 8: weir.v1.ExportPage.usage:type_name -> weir.v1.Usage
+	10, // 9: weir.v1.ExportPage.assignments:type_name -> weir.v1.Assignment
+	3,  // 10: weir.v1.BatchRequest.checks:type_name -> weir.v1.Request
+	5,  // 11: weir.v1.BatchResponse.results:type_name -> weir.v1.Result
+	20, // 12: weir.v1.RoutingResponse.nodes:type_name -> weir.v1.Node
+	22, // 13: weir.v1.StreamCalls.calls:type_name -> weir.v1.StreamCall
+	2,  // 14: weir.v1.StreamCall.operation:type_name -> weir.v1.Operation
+	23, // 15: weir.v1.StreamCall.requests:type_name -> weir.v1.StreamRequest
+	9,  // 16: weir.v1.StreamCall.assign:type_name -> weir.v1.AssignRequest
+	13, // 17: weir.v1.StreamCall.export:type_name -> weir.v1.ExportRequest
+	4,  // 18: weir.v1.StreamRequest.limits:type_name -> weir.v1.Limit
+	29, // 19: weir.v1.StreamRequest.costs:type_name -> weir.v1.StreamRequest.CostsEntry
+	25, // 20: weir.v1.StreamReplies.replies:type_name -> weir.v1.StreamReply
+	26, // 21: weir.v1.StreamReply.results:type_name -> weir.v1.StreamResult
+	19, // 22: weir.v1.StreamReply.routing:type_name -> weir.v1.RoutingResponse
+	14, // 23: weir.v1.StreamReply.page:type_name -> weir.v1.ExportPage
+	0,  // 24: weir.v1.StreamResult.reason:type_name -> weir.v1.Reason
+	6,  // 25: weir.v1.StreamResult.limits:type_name -> weir.v1.LimitResult
+	11, // 26: weir.v1.Assignment.LimitsEntry.value:type_name -> weir.v1.Numbers
+	3,  // 27: weir.v1.Limiter.Check:input_type -> weir.v1.Request
+	3,  // 28: weir.v1.Limiter.Peek:input_type -> weir.v1.Request
+	3,  // 29: weir.v1.Limiter.Charge:input_type -> weir.v1.Request
+	3,  // 30: weir.v1.Limiter.Refund:input_type -> weir.v1.Request
+	3,  // 31: weir.v1.Limiter.Reset:input_type -> weir.v1.Request
+	7,  // 32: weir.v1.Limiter.Override:input_type -> weir.v1.OverrideRequest
+	9,  // 33: weir.v1.Limiter.Assign:input_type -> weir.v1.AssignRequest
+	3,  // 34: weir.v1.Limiter.Grant:input_type -> weir.v1.Request
+	3,  // 35: weir.v1.Limiter.Renew:input_type -> weir.v1.Request
+	3,  // 36: weir.v1.Limiter.Settle:input_type -> weir.v1.Request
+	13, // 37: weir.v1.Limiter.Export:input_type -> weir.v1.ExportRequest
+	16, // 38: weir.v1.Limiter.Batch:input_type -> weir.v1.BatchRequest
+	21, // 39: weir.v1.Limiter.Stream:input_type -> weir.v1.StreamCalls
+	18, // 40: weir.v1.Limiter.Routing:input_type -> weir.v1.RoutingRequest
+	5,  // 41: weir.v1.Limiter.Check:output_type -> weir.v1.Result
+	5,  // 42: weir.v1.Limiter.Peek:output_type -> weir.v1.Result
+	5,  // 43: weir.v1.Limiter.Charge:output_type -> weir.v1.Result
+	5,  // 44: weir.v1.Limiter.Refund:output_type -> weir.v1.Result
+	5,  // 45: weir.v1.Limiter.Reset:output_type -> weir.v1.Result
+	8,  // 46: weir.v1.Limiter.Override:output_type -> weir.v1.OverrideResponse
+	12, // 47: weir.v1.Limiter.Assign:output_type -> weir.v1.AssignResponse
+	5,  // 48: weir.v1.Limiter.Grant:output_type -> weir.v1.Result
+	5,  // 49: weir.v1.Limiter.Renew:output_type -> weir.v1.Result
+	5,  // 50: weir.v1.Limiter.Settle:output_type -> weir.v1.Result
+	14, // 51: weir.v1.Limiter.Export:output_type -> weir.v1.ExportPage
+	17, // 52: weir.v1.Limiter.Batch:output_type -> weir.v1.BatchResponse
+	24, // 53: weir.v1.Limiter.Stream:output_type -> weir.v1.StreamReplies
+	19, // 54: weir.v1.Limiter.Routing:output_type -> weir.v1.RoutingResponse
+	41, // [41:55] is the sub-list for method output_type
+	27, // [27:41] is the sub-list for method input_type
+	27, // [27:27] is the sub-list for extension type_name
+	27, // [27:27] is the sub-list for extension extendee
+	0,  // [0:27] is the sub-list for field type_name
 }
 
 func init() { file_weir_v1_limiter_proto_init() }
@@ -2275,14 +2624,14 @@ func file_weir_v1_limiter_proto_init() {
 	file_weir_v1_limiter_proto_msgTypes[0].OneofWrappers = []any{}
 	file_weir_v1_limiter_proto_msgTypes[1].OneofWrappers = []any{}
 	file_weir_v1_limiter_proto_msgTypes[8].OneofWrappers = []any{}
-	file_weir_v1_limiter_proto_msgTypes[17].OneofWrappers = []any{}
+	file_weir_v1_limiter_proto_msgTypes[20].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_weir_v1_limiter_proto_rawDesc), len(file_weir_v1_limiter_proto_rawDesc)),
-			NumEnums:      2,
-			NumMessages:   24,
+			NumEnums:      3,
+			NumMessages:   27,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -29,6 +29,7 @@ const (
 	Limiter_Grant_FullMethodName    = "/weir.v1.Limiter/Grant"
 	Limiter_Renew_FullMethodName    = "/weir.v1.Limiter/Renew"
 	Limiter_Settle_FullMethodName   = "/weir.v1.Limiter/Settle"
+	Limiter_Export_FullMethodName   = "/weir.v1.Limiter/Export"
 	Limiter_Batch_FullMethodName    = "/weir.v1.Limiter/Batch"
 	Limiter_Stream_FullMethodName   = "/weir.v1.Limiter/Stream"
 	Limiter_Routing_FullMethodName  = "/weir.v1.Limiter/Routing"
@@ -67,6 +68,9 @@ type LimiterClient interface {
 	// Settle frees a ticket's slots, and corrects the cost and the costs that it
 	// gives. Settling again changes nothing.
 	Settle(ctx context.Context, in *Request, opts ...grpc.CallOption) (*Result, error)
+	// Export reads one page of a policy's usage, or of the assignments. It needs the
+	// admin token.
+	Export(ctx context.Context, in *ExportRequest, opts ...grpc.CallOption) (*ExportPage, error)
 	// Batch makes up to 1,000 checks.
 	Batch(ctx context.Context, in *BatchRequest, opts ...grpc.CallOption) (*BatchResponse, error)
 	// Stream carries all of the above, many to a message. Calls run concurrently,
@@ -185,6 +189,16 @@ func (c *limiterClient) Settle(ctx context.Context, in *Request, opts ...grpc.Ca
 	return out, nil
 }
 
+func (c *limiterClient) Export(ctx context.Context, in *ExportRequest, opts ...grpc.CallOption) (*ExportPage, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ExportPage)
+	err := c.cc.Invoke(ctx, Limiter_Export_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *limiterClient) Batch(ctx context.Context, in *BatchRequest, opts ...grpc.CallOption) (*BatchResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(BatchResponse)
@@ -251,6 +265,9 @@ type LimiterServer interface {
 	// Settle frees a ticket's slots, and corrects the cost and the costs that it
 	// gives. Settling again changes nothing.
 	Settle(context.Context, *Request) (*Result, error)
+	// Export reads one page of a policy's usage, or of the assignments. It needs the
+	// admin token.
+	Export(context.Context, *ExportRequest) (*ExportPage, error)
 	// Batch makes up to 1,000 checks.
 	Batch(context.Context, *BatchRequest) (*BatchResponse, error)
 	// Stream carries all of the above, many to a message. Calls run concurrently,
@@ -298,6 +315,9 @@ func (UnimplementedLimiterServer) Renew(context.Context, *Request) (*Result, err
 }
 func (UnimplementedLimiterServer) Settle(context.Context, *Request) (*Result, error) {
 	return nil, status.Error(codes.Unimplemented, "method Settle not implemented")
+}
+func (UnimplementedLimiterServer) Export(context.Context, *ExportRequest) (*ExportPage, error) {
+	return nil, status.Error(codes.Unimplemented, "method Export not implemented")
 }
 func (UnimplementedLimiterServer) Batch(context.Context, *BatchRequest) (*BatchResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Batch not implemented")
@@ -509,6 +529,24 @@ func _Limiter_Settle_Handler(srv interface{}, ctx context.Context, dec func(inte
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Limiter_Export_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ExportRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(LimiterServer).Export(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Limiter_Export_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(LimiterServer).Export(ctx, req.(*ExportRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _Limiter_Batch_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(BatchRequest)
 	if err := dec(in); err != nil {
@@ -598,6 +636,10 @@ var Limiter_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Settle",
 			Handler:    _Limiter_Settle_Handler,
+		},
+		{
+			MethodName: "Export",
+			Handler:    _Limiter_Export_Handler,
 		},
 		{
 			MethodName: "Batch",

@@ -1865,7 +1865,10 @@ type CopyRequest struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	Partition uint32                 `protobuf:"varint,1,opt,name=partition,proto3" json:"partition,omitempty"`
 	// A Block to merge. With none, the reply has one.
-	Block         []byte `protobuf:"bytes,2,opt,name=block,proto3" json:"block,omitempty"`
+	Block []byte `protobuf:"bytes,2,opt,name=block,proto3" json:"block,omitempty"`
+	// Asks only for what an export of the policy reads.
+	Accounts      bool   `protobuf:"varint,3,opt,name=accounts,proto3" json:"accounts,omitempty"`
+	Policy        []byte `protobuf:"bytes,4,opt,name=policy,proto3" json:"policy,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1910,6 +1913,20 @@ func (x *CopyRequest) GetPartition() uint32 {
 func (x *CopyRequest) GetBlock() []byte {
 	if x != nil {
 		return x.Block
+	}
+	return nil
+}
+
+func (x *CopyRequest) GetAccounts() bool {
+	if x != nil {
+		return x.Accounts
+	}
+	return false
+}
+
+func (x *CopyRequest) GetPolicy() []byte {
+	if x != nil {
+		return x.Policy
 	}
 	return nil
 }
@@ -2146,10 +2163,12 @@ const file_weir_peer_v2_peer_proto_rawDesc = "" +
 	"\x06synced\x18\x05 \x01(\bR\x06synced\"L\n" +
 	"\x05Block\x12\x18\n" +
 	"\awritten\x18\x01 \x01(\x10R\awritten\x12)\n" +
-	"\x05frame\x18\x02 \x01(\v2\x13.weir.peer.v2.FrameR\x05frame\"A\n" +
+	"\x05frame\x18\x02 \x01(\v2\x13.weir.peer.v2.FrameR\x05frame\"u\n" +
 	"\vCopyRequest\x12\x1c\n" +
 	"\tpartition\x18\x01 \x01(\rR\tpartition\x12\x14\n" +
-	"\x05block\x18\x02 \x01(\fR\x05block\"9\n" +
+	"\x05block\x18\x02 \x01(\fR\x05block\x12\x1a\n" +
+	"\baccounts\x18\x03 \x01(\bR\baccounts\x12\x16\n" +
+	"\x06policy\x18\x04 \x01(\fR\x06policy\"9\n" +
 	"\tCopyReply\x12\x16\n" +
 	"\x06status\x18\x01 \x01(\rR\x06status\x12\x14\n" +
 	"\x05block\x18\x02 \x01(\fR\x05block2\xcf\x02\n" +
