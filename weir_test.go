@@ -324,4 +324,10 @@ func TestCheckOfAResidentKeyAllocatesNothing(t *testing.T) {
 			t.Errorf("%s: %v allocations", name, allocs)
 		}
 	}
+	n.SetPolicies(nodetest.Policies(t, "policies: {p: {limits: [{name: a, limit: 1000000, per: 1h}, {name: b, unit: tokens, limit: 1000000, per: 1h}]}}"))
+	req := weir.Request{Policy: "p", Key: "k", Costs: map[string]int64{"tokens": 3}}
+	must(t)(n.Check(ctx, req))
+	if allocs := testing.AllocsPerRun(1000, func() { _, _ = n.Check(ctx, req) }); allocs != 0 {
+		t.Errorf("with units: %v allocations", allocs)
+	}
 }

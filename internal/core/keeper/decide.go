@@ -26,7 +26,8 @@ func (k *Keeper) decide(p *partition, op *peer.Op, answer *peer.Answer) (backed 
 		answer.Status = peer.Unreachable
 	default:
 		answer.Degraded = access != custody.Exact
-		t := turn{keeper: k, partition: p, table: &p.table, now: now, stamp: p.custody.Stamp(custody.Main)}
+		var t turn // a literal would be built aside and copied
+		t.keeper, t.partition, t.table, t.now, t.stamp = k, p, &p.table, now, p.custody.Stamp(custody.Main)
 		if p.queues != nil || op.Wait > 0 {
 			t.ahead = p.ahead(op, now)
 		}

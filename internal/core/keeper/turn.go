@@ -37,7 +37,9 @@ type turn struct {
 func (t *turn) write(wait bool) { t.wrote, t.wait = true, t.wait || wait }
 
 func (t *turn) apply(op *peer.Op, answer *peer.Answer) {
-	t.key, t.call, answer.At = *store.NewKey(op.Policy, op.Key), op.Call, t.now.Wall
+	t.key.Set(op.Policy, op.Key)
+	t.call = op.Call
+	answer.At = t.now.Wall
 	switch {
 	case op.Override != nil:
 		t.setOverride(op, answer)

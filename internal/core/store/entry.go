@@ -38,8 +38,6 @@ func view(text []byte) name {
 type Key struct {
 	name
 	hash uint32
-	// isPart says that it names one part of a key's usage: see parts.go.
-	isPart bool
 }
 
 // seed is secret, so that no caller can make keys collide.
@@ -47,6 +45,11 @@ var seed = maphash.MakeSeed()
 
 // NewKey returns the Key of a policy and a key.
 func NewKey(policy, key string) *Key { return &Key{name: name{policy, key}, hash: hashOf(policy, key)} }
+
+// Set is NewKey in place, which spares each check a copy.
+func (k *Key) Set(policy, key string) {
+	k.policy, k.key, k.hash = policy, key, hashOf(policy, key)
+}
 
 func (n name) hashed() *Key { return NewKey(n.policy, n.key) }
 

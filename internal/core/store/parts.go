@@ -27,7 +27,7 @@ type partRoom [1 + MaxPolicyBytes]byte
 
 func (k *Key) part(room *partRoom, unit string, slots bool) Key {
 	if unit == "" && !slots {
-		return Key{k.name, k.hash, true}
+		return *k
 	}
 	text := append(append(append(room[:1], k.policy...), PartMark...), unit...)
 	if slots {
@@ -36,7 +36,7 @@ func (k *Key) part(room *partRoom, unit string, slots bool) Key {
 	text = text[:min(len(text), len(room))] // only a peer's nonsense is that long
 	text[0] = byte(len(text) - 1)
 	policy := view(text).policy
-	return Key{name{policy, k.key}, hashOf(policy, k.key), true}
+	return Key{name{policy, k.key}, hashOf(policy, k.key)}
 }
 
 // wholePolicy returns the policy of an entry, which may be that of a part.
@@ -71,7 +71,7 @@ func (t *Table) eachPart(d *algo.Decision, key *Key, call *algo.Call, now algo.T
 		}
 		var of algo.Decision
 		partKey, c := key.part(&room, p.Unit, p.Slots), partCall(p, call)
-		o := t.Apply(&of, &partKey, &c, now, own, stamp)
+		o := t.applyEntry(&of, &partKey, &c, now, own, stamp)
 		out.Wait, out.Doubtful = out.Wait || o.Wait, out.Doubtful || o.Doubtful
 		if p.Slots {
 			of.RetryAfter = min(of.RetryAfter, slotRetry)

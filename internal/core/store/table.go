@@ -61,10 +61,15 @@ type Outcome struct {
 
 // Apply runs a call on a key's usage, and fills in the zero Decision d. If that
 // says Changed, the call was a write with the given stamp.
-func (t *Table) Apply(d *algo.Decision, key *Key, call *algo.Call, now algo.Time, each []algo.Standing, stamp version.Stamp) (out Outcome) {
-	if !call.Limits.Plain() && !key.isPart {
+func (t *Table) Apply(d *algo.Decision, key *Key, call *algo.Call, now algo.Time, each []algo.Standing, stamp version.Stamp) Outcome {
+	if !call.Limits.Plain() {
 		return t.applyParts(d, key, call, now, each, stamp)
 	}
+	return t.applyEntry(d, key, call, now, each, stamp)
+}
+
+// applyEntry is Apply for plain limits, or for one part of others.
+func (t *Table) applyEntry(d *algo.Decision, key *Key, call *algo.Call, now algo.Time, each []algo.Standing, stamp version.Stamp) (out Outcome) {
 	// A reader may have usage that this table has not: the key was evicted here,
 	// or an earlier reset is still on its way. So a reset always goes to them.
 	reset := call.Op == algo.Reset

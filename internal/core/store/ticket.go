@@ -175,7 +175,7 @@ func (t *Table) correct(key *Key, unit string, c *algo.Call, now algo.Time, stam
 		d    algo.Decision
 	)
 	partKey := key.part(&room, unit, false)
-	if out := t.Apply(&d, &partKey, c, now, nil, stamp); c.Op == algo.Refund {
+	if out := t.applyEntry(&d, &partKey, c, now, nil, stamp); c.Op == algo.Refund {
 		return UnitCost{unit, -d.Refunded, out.Unmarked}
 	}
 	return UnitCost{Unit: unit, Cost: c.Cost}
