@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/dustin/go-humanize"
 	"golang.org/x/sync/errgroup"
@@ -19,8 +20,12 @@ import (
 	"github.com/weir/weir/internal/front/route"
 )
 
-// loaders is how many batches are on their way at once. Each waits for two disks.
-const loaders = 8
+const (
+	// loaders is how many batches are on their way at once. Each waits for two disks.
+	loaders = 8
+	// loadTries lets a long load outlast a slow disk or a takeover.
+	loadTries = 5
+)
 
 type assignCommand struct {
 	Key    keyArgument `arg:"" optional:"" help:"The key, exactly as a program would send it."`
@@ -176,7 +181,14 @@ func (cmd *assignCommand) load(rows []sheet.Row) error {
 		if ctx.Err() != nil {
 			break
 		}
-		group.Go(func() error { return cmd.assign(batch, false) })
+		group.Go(func() error {
+			err := cmd.assign(batch, false)
+			for try := 1; err != nil && try < loadTries && ctx.Err() == nil; try++ {
+				time.Sleep(time.Duration(try) * 250 * time.Millisecond)
+				err = cmd.assign(batch, false)
+			}
+			return err
+		})
 	}
 	return group.Wait()
 }
