@@ -62,7 +62,11 @@ func (n *Node) logAdmin(op *peer.Op, err error) {
 // still have been applied, so it is logged too.
 func (n *Node) logAction(action string, op *peer.Op, err error, details ...slog.Attr) {
 	level := slog.LevelInfo
-	attrs := append([]slog.Attr{slog.String("policy", strings.Clone(op.Policy)), slog.String("key", observe.Digest(op.Key))}, details...)
+	attrs := []slog.Attr{slog.String("policy", strings.Clone(op.Policy))}
+	if op.Key != "" {
+		attrs = append(attrs, slog.String("key", observe.Digest(op.Key)))
+	}
+	attrs = append(attrs, details...)
 	if err != nil {
 		level, attrs = slog.LevelWarn, append(attrs, slog.Any("error", err))
 	}

@@ -44,6 +44,9 @@ func (n *Node) page(ctx context.Context, req export.Request) (*export.Page, erro
 	if err := n.checkExport(set, req, partition); err != nil {
 		return nil, err
 	}
+	if req.Page == "" && req.Subject != export.Assignments {
+		n.logAction("usage exported", &peer.Op{Policy: req.Policy}, nil)
+	}
 	page := new(export.Page)
 	table, then, status, err := n.keeper.Accounts(ctx, partition, req.Policy)
 	switch {

@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	cdpbrowser "github.com/chromedp/cdproto/browser"
 	"github.com/chromedp/chromedp"
 
 	"github.com/weir/weir/internal/test/testkit"
@@ -116,7 +117,15 @@ func (b *browser) click(selector, text string) {
 func (b *browser) fill(selector, text string) {
 	b.t.Helper()
 	b.find(selector, "")
-	b.eval(fmt.Sprintf("(found.value = %q, found.dispatchEvent(new Event('input')))", text))
+	b.eval(fmt.Sprintf("(found.value = %q, ['input', 'change'].map(kind => found.dispatchEvent(new Event(kind))))", text))
+}
+
+func (b *browser) downloadTo(dir string) {
+	b.t.Helper()
+	params := cdpbrowser.SetDownloadBehaviorParams{Behavior: "allow", DownloadPath: dir}
+	if _, err := chromedp.CallBrowser(b.ctx, cdpbrowser.SetDownloadBehavior, params); err != nil {
+		b.t.Fatal(err)
+	}
 }
 
 // fits checks that the page needs no sideways scrolling at a width. With

@@ -70,11 +70,12 @@ func TestDashboard(t *testing.T) {
 		{"reset", console.reset},
 		{"override", console.override},
 		{"assign and grant", console.assignAndGrant},
+		{"export", console.export},
 		{"penalty", console.penalty},
 		{"exact keys", console.exactKeys},
 		{"phone", console.phone},
 		{"tokens", console.tokens},
-		{"dead node", console.deadNode},
+		{"dead nodes", console.deadNodes},
 	} {
 		t.Run(ability.name, func(t *testing.T) {
 			c := c
@@ -147,7 +148,7 @@ func (c console) explain() {
 	c.shows("#health", "Healthy")
 	c.shows("#policies .policy", "3 allowed2 denied") // it comes before twelve busier ones
 	c.shows("#policies .policy", "Tier prorate: 50 per 1h (sliding log)yearly: 1000 per year")
-	c.shows("#policies", "unusedidleLimits7 per 1m")
+	c.shows("#policies", "unusedidleExportLimits7 per 1m")
 	c.shows("#policies", "Penaltyblocks for 15 min, then 1 hRoutePOST /login by ip")
 	c.shows("#policies", "trialshadow: denies nothing1 allowed3 would be denied")
 	c.find("#top li", "tom")
@@ -172,7 +173,7 @@ func (c console) remember() {
 	c.nodes[0].WaitLog("read again")
 
 	c.open(c.nodes[0].HTTP)
-	c.shows("#policies", "addedidleLimits9 per 1s")
+	c.shows("#policies", "addedidleExportLimits9 per 1s")
 	c.find("#top li", "remembered")
 	c.is("found.querySelector('.aside').textContent", "17denied")
 	c.until("document.querySelector('#policies .denied polyline')?.getBBox().y < 90")
@@ -180,6 +181,16 @@ func (c console) remember() {
 	c.is(fmt.Sprintf("document.querySelector('#events').textContent.split(%q).length - 1", c.nodes[2].Gossip+" joined"), "1")
 	zone := c.eval("new Intl.DateTimeFormat(undefined, {timeZoneName: 'short'}).formatToParts().find(p => p.type == 'timeZoneName').value")
 	c.shows("#events li", " "+zone)
+
+	// A cluster that says that it is old is drawn over the whole span, which a reload keeps.
+	c.eval(`(json => Response.prototype.json = async function() { return {...await json.call(this), since: '2000-01-01T00:00:00Z'} })(Response.prototype.json)`)
+	c.fill("#span", "24h")
+	c.shows("#totals", "in the last 24 h")
+	c.until(`/^2[34]/.test(document.querySelector('#policies .axis').textContent)`)
+	c.shows("#top", "remembered")
+	c.do(chromedp.Reload())
+	c.until("document.querySelector('#span')?.value == '24h'")
+	c.open(c.nodes[0].HTTP)
 }
 
 // Refreshes leave the focus, the selection and the row under the pointer alone.
@@ -264,6 +275,7 @@ func (c console) assignAndGrant() {
 	c.fits("assign", 1280)
 	c.confirm("Assign")
 	c.shows("#found", "3 of 50")
+	c.shows("#found", "Assigned: tier pro, yearly 4")
 	c.logged("assign")
 	c.expect(api, "acme", true)
 	c.expect(api, "acme", false)
@@ -274,6 +286,26 @@ func (c console) assignAndGrant() {
 	c.shows("#found", "4 of 10")
 	c.logged("grant")
 	c.expect(api, "acme", true)
+}
+
+func (c console) export() {
+	dir := c.t.TempDir()
+	c.downloadTo(dir)
+	c.check("trial", "=eve", 1)
+	c.fill("#filter", "trial")
+	c.lacks("#policies", "login")
+	c.click("#policies button", "Export")
+	c.confirm("Export")
+	c.logged("usage exported")
+	var file []byte
+	c.nodes[0].Until("the file is saved", func() bool {
+		file, _ = os.ReadFile(filepath.Join(dir, "usage-trial-current.csv"))
+		return len(file) > 0
+	})
+	if text := string(file); !strings.HasPrefix(text, "policy,key,") || !strings.Contains(text, "\ntrial,'=eve,default,,1,1,") {
+		c.t.Errorf("the file has:\n%s", text)
+	}
+	c.fill("#filter", "")
 }
 
 func (c console) penalty() {
@@ -322,6 +354,7 @@ func (c console) exactKeys() {
 func (c console) phone() {
 	c.check(api, "phil", 60)
 	c.lookUp("phil")
+	c.refresh()
 	c.find("#top button", "phil")
 	c.fits("phone", 360)
 	c.is("document.querySelector('#key').getBoundingClientRect().bottom + scrollY < 250", "true")
@@ -349,6 +382,8 @@ func (c console) tokens() {
 	c.is("document.querySelector('#sign-in-error').textContent", "")
 
 	c.write(c.tokenFile, "root")
+	c.nodes[0].WaitLog(c.tokenFile)
+	c.refresh()
 	c.shows("#sign-in-error", "no longer accepted")
 	c.lacks("body", "secret-key")
 	c.is("faults", "")
@@ -368,13 +403,29 @@ func (c console) tokens() {
 	c.signIn("root")
 }
 
-func (c console) deadNode() {
-	dead := c.nodes[2].Gossip
+// Two nodes die, so that some usage is lost with its backup.
+func (c console) deadNodes() {
+	c.nodes[1].Kill()
 	c.nodes[2].Kill()
-	c.shows("#problems", "misses "+dead+", which went without leaving; start it")
-	c.shows("#nodes", dead+"missing")
-	c.shows("#events", dead+" went without leaving")
+	for _, dead := range c.nodes[1:] {
+		c.shows("#nodes", dead.Gossip+"missing")
+		c.shows("#events", dead.Gossip+" went without leaving")
+	}
+	c.shows("#problems", "which went without leaving; start it")
+	c.shows("#problems", "may lack usage")
 	c.fits("after-a-crash", 1280)
+
+	dir := c.t.TempDir()
+	c.downloadTo(dir)
+	c.click("#policies button", "Export")
+	c.click("#action-yes", "Export")
+	c.shows("#action-error", "The export is incomplete")
+	c.click("#action-no", "Cancel")
+	if files, _ := os.ReadDir(dir); len(files) > 0 {
+		c.t.Errorf("an incomplete export was saved as %v", files)
+	}
+
+	dead := c.nodes[2].Gossip
 	c.click("#remedies button", "Forget "+dead)
 	c.confirm("Forget")
 	c.logged("member forgotten")

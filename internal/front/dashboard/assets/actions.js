@@ -1,9 +1,11 @@
 // What an operator can do. The node checks the admin token, and logs each action.
 
-import { ask } from "./api.js";
+import { ask, send } from "./api.js";
 import { choice, confirm, field } from "./dialog.js";
 import { el, note } from "./dom.js";
 import { keyText, time, visible } from "./format.js";
+
+const exportWithin = 600000; // milliseconds
 
 const subject = ({ key, policy }) => el("p", "", keyText(key), " under ", el("b", "", visible(policy)));
 
@@ -117,6 +119,30 @@ export function grant(s) {
     async run(form) {
       await ask("v1/grant", { ...target(s), name: form.get("name"), amount: Number(form.get("amount")), id });
       return "The top-up is granted.";
+    },
+  });
+}
+
+export function exportUsage(policy) {
+  const windows = [["current", "The current one"]];
+  if (policy.tiers[0].limits.some((l) => l.definition.calendar)) windows.push(["previous", "The previous one, of the calendar limits"]);
+  confirm({
+    title: "Export usage",
+    body: [
+      el("p", "", el("b", "", visible(policy.name))),
+      field("Window", choice("window", windows)),
+      note("A CSV file, with a row for each key and limit."),
+    ],
+    verb: "Export",
+    // The node cuts the connection rather than end an export that lacks rows.
+    cutOff: 'The export is incomplete, so no file was saved. "weir usage" says why.',
+    async run(form) {
+      const query = new URLSearchParams({ policy: policy.name, window: form.get("window"), format: "csv" });
+      const file = await (await send(`v1/usage?${query}`, undefined, exportWithin)).blob();
+      const href = URL.createObjectURL(file);
+      el("a", { href, download: `usage-${policy.name}-${form.get("window")}.csv` }).click();
+      setTimeout(() => URL.revokeObjectURL(href), exportWithin);
+      return "The usage is exported.";
     },
   });
 }

@@ -20,7 +20,7 @@ export const el = (tag, props, ...children) => fill(document.createElement(tag),
 
 export const svg = (tag, props, ...children) => fill(document.createElementNS("http://www.w3.org/2000/svg", tag), props, children);
 
-export const button = (label, onclick, tint = "") => el("button", { type: "button", class: `quiet ${tint}`, onclick }, label);
+export const button = (label, onclick) => el("button", { type: "button", class: "quiet", onclick }, label);
 
 export const badge = (label, tint) => el("span", `badge ${tint}`, label);
 

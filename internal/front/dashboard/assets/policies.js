@@ -1,8 +1,9 @@
 // The totals, and every policy with its traffic, limits, tiers and routes.
 
+import { exportUsage } from "./actions.js";
 import { policyNamed, policyNames } from "./catalog.js";
 import { histogram, rates, timeline } from "./charts.js";
-import { badge, byId, el, gaps, keyed, note } from "./dom.js";
+import { badge, button, byId, el, gaps, keyed, note } from "./dom.js";
 import { bytes, duration, short, sum, visible } from "./format.js";
 import { patch } from "./patch.js";
 
@@ -64,6 +65,12 @@ function row(name, series, line, truncated) {
       el("b", "", visible(name)),
       el("span", "traits", policy && traits(policy)),
       el("span", "counts", series ? counts : el("span", "muted", truncated ? "" : "idle")),
+      policy &&
+        el(
+          "span",
+          "needs-admin",
+          button("Export", () => exportUsage(policy)),
+        ),
     ),
     el("div", "charts", series && [rates(series, results, line), histogram(series.usage)]),
     policy ? definition(policy) : note(origin(name)),

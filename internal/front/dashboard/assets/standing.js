@@ -22,6 +22,7 @@ export function showStanding(s) {
     el(
       "div",
       "",
+      note(s.assignment && `Assigned: ${visible(assigned(s.assignment))}.`),
       note(s.degraded && "This answer is degraded: some of the key's usage may be missing."),
       note(s.denials && `${s.denials.shadow ? "Shadow denials" : "Denials"} in the last 5 minutes: ${whole(s.denials.count)}.`),
     ),
@@ -31,6 +32,13 @@ export function showStanding(s) {
     s.unblock && el("code", { class: "command", title: "The command that unblocks it" }, s.unblock),
   );
   return keyed([s.policy, s.digest, s.key], card);
+}
+
+function assigned({ tier, limits = {} }) {
+  const numbers = Object.entries(limits).map(([name, { limit, burst }]) =>
+    [name, limit, burst !== undefined && `burst ${burst}`].filter((part) => part || part === 0).join(" "),
+  );
+  return [...(tier ? [`tier ${tier}`] : []), ...numbers].join(", ");
 }
 
 function buttons(s) {
