@@ -176,6 +176,8 @@ func TestThrottle(t *testing.T) {
 			time.Sleep(step.after)
 			c.ask("CL.THROTTLE "+step.args, step.want)
 		}
+		c.ask(`WEIR.RESET weir:throttle d LIMITS [{"limit":1,"per":"1s"}]`, "[1 ...]")
+		c.ask("CL.THROTTLE d 199 1 1 0", "[0 200 200 -1 0]")
 	})
 }
 

@@ -54,8 +54,8 @@ export function limiter<Request>(weir: Weir, options: LimitOptions<Request>) {
       ietfHeaders,
       namedHeaders,
     });
-    setHeaders(exchange, verdict);
     if (verdict.ticket) hold(weir, verdict.ticket, verdict.renewMs, exchange.response);
+    setHeaders(exchange, verdict);
     return verdict;
   };
 }
