@@ -3,6 +3,7 @@ package keeper
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"time"
 
@@ -27,6 +28,8 @@ const (
 	// maxCostAhead keeps the sum of a queue's costs from overflowing.
 	maxCostAhead = 1 << 47
 )
+
+var errWaitEnded = fmt.Errorf("%w: this node is stopping, so the check can wait here no longer; ask another", api.ErrClosed)
 
 type queueID struct{ policy, key string }
 
@@ -223,7 +226,7 @@ func (t *Task) wait(ctx context.Context) error {
 	case ctx.Err() != nil:
 		return ctx.Err()
 	case waiting.Err() != nil || !k.await(time.After(busyPause)):
-		return api.ErrClosed
+		return errWaitEnded
 	}
 	return nil
 }
