@@ -451,6 +451,17 @@ paths:
               schema: {$ref: "#/components/schemas/Events"}
         "401": {$ref: "#/components/responses/Unauthenticated"}
         "403": {$ref: "#/components/responses/Forbidden"}
+  /v1/heap:
+    get:
+      operationId: heap
+      summary: This node's heap profile, for `go tool pprof`. An admin operation.
+      responses:
+        "200":
+          description: Done.
+          content:
+            application/octet-stream: {}
+        "401": {$ref: "#/components/responses/Unauthenticated"}
+        "403": {$ref: "#/components/responses/Forbidden"}
   /v1/top:
     get:
       operationId: top

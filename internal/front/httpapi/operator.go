@@ -2,6 +2,8 @@ package httpapi
 
 import (
 	"net/http"
+	"runtime"
+	"runtime/pprof"
 	"strconv"
 	"time"
 
@@ -29,6 +31,7 @@ func (s *Server) routeOperator() {
 	s.Handle("GET /v1/overrides", Admin, handler(s.overrides))
 	s.Handle("POST /v1/override", Admin, handler(s.override))
 	s.Handle("POST /v1/forget", Admin, handler(s.forget))
+	s.Handle("GET /v1/heap", Admin, http.HandlerFunc(serveHeap))
 	s.Handle("GET /metrics", Open, s.metrics())
 	s.routeDashboard()
 }
@@ -45,6 +48,14 @@ func (s *Server) metrics() http.Handler {
 			Help: "Forward-auth requests in which a trusted proxy named the client in another header than client_ip.header.",
 		}, func() float64 { return float64(s.warnings.WrongHeader.Count()) }))
 	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: maxScrapes})
+}
+
+// serveHeap answers with this process's heap profile, for go tool pprof.
+func serveHeap(w http.ResponseWriter, _ *http.Request) {
+	runtime.GC() // a profile is as of the last collection
+	w.Header().Set("Content-Type", "application/octet-stream")
+	w.Header().Set("Cache-Control", "no-store")
+	pprof.Lookup("heap").WriteTo(w, 0) //nolint:errcheck // The client has gone.
 }
 
 // report answers with what no cache may keep: it is live, and may hold keys.

@@ -40,6 +40,7 @@ func TestOperatorPaths(t *testing.T) {
 		{"GET /v1/policies", "", 200, `"name":"api"`},
 		{"GET /v1/access", "", 200, `"admin":true`},
 		{"POST /v1/inspect", `{"key":"Alice ","loose":true,"server":"h:1"}`, 200, `"unblock":"weir reset --server=h:1 `},
+		{"GET /v1/heap", "", 200, "\x1f\x8b"}, // a profile is gzipped
 		{"GET /metrics", "", 200, "weir_untrusted_forwarded_for_total 0"},
 		{"GET /", "", 200, "<title>Weir</title>"},
 	} {
@@ -54,7 +55,7 @@ func TestOnlyTheAdminTokenShowsKeys(t *testing.T) {
 	for range 4 {
 		f.call("POST /v1/check", alice, "Authorization", "Bearer user")
 	}
-	for _, route := range []string{"GET /v1/top", "GET /v1/actions", "POST /v1/inspect", "GET /v1/overrides", "POST /v1/override"} {
+	for _, route := range []string{"GET /v1/top", "GET /v1/actions", "GET /v1/heap", "POST /v1/inspect", "GET /v1/overrides", "POST /v1/override"} {
 		if r := f.call(route, alice, "Authorization", "Bearer user"); r.status != http.StatusForbidden {
 			t.Errorf("%s: status %d", route, r.status)
 		}
