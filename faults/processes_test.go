@@ -125,7 +125,7 @@ func TestSaturatedMachineStaysExact(t *testing.T) {
 		}
 		t.Cleanup(func() { _ = spinner.Wait() }) // it is killed
 	}
-	flooded := r.flood(client.Config{Addrs: []string{r.all[0].GRPC}}, 512, 0)
+	flooded := r.flood(r.connect(client.Config{Addrs: []string{r.all[0].GRPC}}), 512, 0)
 	time.Sleep(held)
 	r.audit(r.all[0])
 	t.Logf("meanwhile %d checks a second of a wide limit", flooded.Load()/int64(held/time.Second))
@@ -139,9 +139,8 @@ func TestSaturatedMachineStaysExact(t *testing.T) {
 	}
 }
 
-// flood has callers check a wide limit through the Go client, which must never
-// fail, until the traffic stops. It returns their count of checks.
-func (r *running) flood(cfg client.Config, callers int, pause time.Duration) *atomic.Int64 {
+// connect returns a Go client, which lasts as long as the traffic.
+func (r *running) connect(cfg client.Config) *client.Client {
 	c, err := client.New(cfg)
 	if err != nil {
 		r.t.Fatal(err)
@@ -150,6 +149,12 @@ func (r *running) flood(cfg client.Config, callers int, pause time.Duration) *at
 		r.stop()
 		c.Close()
 	})
+	return c
+}
+
+// flood has callers check a wide limit through the Go client, which must never
+// fail, until the traffic stops. It returns their count of checks.
+func (r *running) flood(c *client.Client, callers int, pause time.Duration) *atomic.Int64 {
 	var count atomic.Int64
 	for caller := range callers {
 		r.callers.Go(func() {
