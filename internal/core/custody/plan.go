@@ -156,8 +156,11 @@ func (p *Partition) offers(slot Slot) bool {
 	if slot == Main {
 		return p.leftover() || p.resigning
 	}
-	return p.replicas[Fallback].version.Head != p.delivered
+	return p.Owes()
 }
+
+// Owes reports whether the fallback has writes that are not known to be safe at the holder.
+func (p *Partition) Owes() bool { return p.replicas[Fallback].version.Head != p.delivered }
 
 // tendFallback merges the fallback into a partition that this node holds. Once
 // delivered it is kept for the recovery time, so that a holder which comes and

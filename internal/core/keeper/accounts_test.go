@@ -375,6 +375,25 @@ func TestAnAssignmentIsOnTwoDisksBeforeItsAnswer(t *testing.T) {
 	}
 }
 
+func TestAnAssignmentThatWaitsForTheDisksEndsWithItsNode(t *testing.T) {
+	simulate(t, func(t *testing.T, network *simnet.Network) {
+		s := newSite(t, network, 0, marchEnd)
+		asked := s.node(0)
+		s.cutOff(0)
+		var assigning sync.WaitGroup
+		for i := range 20 { // some of which it holds
+			assigning.Go(func() {
+				if asked.Assign(context.Background(), []api.Assignment{{Policy: "plans", Key: fmt.Sprint(i), Tier: "pro"}}, false) == nil {
+					t.Errorf("assignment %d was acknowledged with no second disk", i)
+				}
+			})
+		}
+		time.Sleep(20 * time.Millisecond)
+		abandon(asked)
+		assigning.Wait()
+	})
+}
+
 func TestTheLatestAssignmentWinsAfterASplitAndGrantsAddUp(t *testing.T) {
 	simulate(t, func(t *testing.T, network *simnet.Network) {
 		s := newSite(t, network, 0, marchEnd)

@@ -72,6 +72,15 @@ func (k *Keeper) Local(op *peer.Op, answer *peer.Answer) {
 	k.store.Trim(now)
 }
 
+// Owes reports whether the fallback for an operation's key has writes that may not
+// have reached the holder.
+func (k *Keeper) Owes(op *peer.Op) bool {
+	p := k.partitionOf(op.Policy, op.Key)
+	p.table.Lock()
+	defer p.table.Unlock()
+	return p.custody.Owes()
+}
+
 // Overridden answers an operation by an override in this node's replica, and
 // reports whether there is one. It is for failure modes that count nothing.
 func (k *Keeper) Overridden(op *peer.Op, answer *peer.Answer) bool {

@@ -108,10 +108,15 @@ func (t *Task) forward() {
 		}
 		return
 	}
+	link := world.members.Links[to]
+	if t.Op.Needs()&^peer.Features(link.Member().Features) != 0 { // it joined after Begin looked
+		t.Answer.Status = peer.Unsupported
+		return
+	}
 	op := t.outgoing()
 	op.Relay = relay
 	var err error
-	if t.call, err = world.members.Links[to].Forward(&op, t.deadline); errors.Is(err, stream.ErrFull) {
+	if t.call, err = link.Forward(&op, t.deadline); errors.Is(err, stream.ErrFull) {
 		t.Answer.Status = peer.Unreachable
 	} else if err != nil {
 		t.news = news
@@ -163,6 +168,9 @@ func (t *Task) awaitBackup(ctx context.Context) error {
 		case <-*k.news.Load():
 		case <-ctx.Done():
 			return ctx.Err()
+		case <-k.life.Done():
+			t.Answer.Status = peer.Unknown
+			return nil
 		}
 	}
 	if t.backed.fate != custody.Stand {

@@ -135,6 +135,28 @@ func TestABatchWithAnIDIsAppliedOnce(t *testing.T) {
 	}
 }
 
+func TestARetryThatIsDeniedUndoesWhatAnEarlierTryCharged(t *testing.T) {
+	a := asker{t, nodetest.Start(t, plans)}
+	charged, full := api.Request{Policy: "small", Key: "charged", ID: "batch"}, api.Request{Policy: "small", Key: "full", ID: "batch"}
+	a.do(algo.Check, charged) // as far as the first try came
+	a.do(algo.Charge, api.Request{Policy: "small", Key: "full", Cost: 3})
+	if results, err := a.Batch(t.Context(), []api.Request{charged, full}, true); err != nil || results[1].Allowed {
+		t.Errorf("got %+v, %v", results, err)
+	}
+	if res := a.do(algo.Peek, api.Request{Policy: "small", Key: "charged"}); res.Used != 0 {
+		t.Errorf("after a denied batch, its first key has used %d", res.Used)
+	}
+}
+
+func TestAConflictInABatchNamesItsCheck(t *testing.T) {
+	a := asker{t, nodetest.Start(t, plans)}
+	a.do(algo.Check, api.Request{Policy: "small", Key: "k", ID: "used"})
+	_, err := a.Batch(t.Context(), []api.Request{{Policy: "small", Key: "other"}, {Policy: "small", Key: "k", ID: "used", Cost: 2}}, false)
+	if !errors.Is(err, api.ErrConflict) || !strings.HasPrefix(err.Error(), "checks[1]: ") || !strings.Contains(err.Error(), "other checks were made") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestAnExportHasEveryKeyOnceHoweverManyPagesItTakes(t *testing.T) {
 	a := asker{t, nodetest.StartIn(t, node.Environment{Partitions: 2}, node.Config{Policies: nodetest.Policies(t, plans)})}
 	const keys = 3000

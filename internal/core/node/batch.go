@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strconv"
 	"sync"
@@ -42,7 +43,7 @@ func (n *Node) Batch(ctx context.Context, reqs []api.Request, atomic bool) ([]ap
 		timer := jobs[0].counts.Start()
 		defer timer.Stop()
 	}
-	run := n.runAll
+	run := n.runApart
 	if atomic && len(jobs) > 1 {
 		run = n.runAtomic
 	}
@@ -83,6 +84,19 @@ func numberIDs(jobs []job) {
 			op.ID += "\x00" + strconv.Itoa(seen[name])
 		}
 	}
+}
+
+// runApart is runAll for a batch that is not atomic, whose error is about one check.
+func (n *Node) runApart(ctx context.Context, jobs []job) error {
+	err := n.runAll(ctx, jobs)
+	if err == nil || len(jobs) == 1 {
+		return err
+	}
+	i := slices.IndexFunc(jobs, func(j job) bool { return j.Answer.Status != peer.Done && errors.Is(err, failure(j.Answer.Status)) })
+	if i < 0 {
+		return err
+	}
+	return request.InBatch(i, fmt.Errorf("%w (the batch's other checks were made)", err))
 }
 
 func (n *Node) runAll(ctx context.Context, jobs []job) error {

@@ -178,8 +178,11 @@ func (n *Node) failClaim(j *job) error {
 	if j.err != nil || status == peer.Done {
 		return nil
 	}
-	if n.keeper.Local(&j.Op, &j.Answer); j.Answer.Status == peer.Done {
-		return nil
+	// The holder's word stands, unless it has yet to hear what was counted here.
+	if status != peer.Lapsed || n.keeper.Owes(&j.Op) {
+		if n.keeper.Local(&j.Op, &j.Answer); j.Answer.Status == peer.Done {
+			return nil
+		}
 	}
 	switch {
 	case status == peer.Unknown:

@@ -121,7 +121,7 @@ func (s *Store) trimIDs(wall int64) {
 			}
 		}
 		t.Lock()
-		s.idsForgotten.Add(t.dropOldest(idKind, wall))
+		s.idsForgotten.Add(t.dropUpTo(idKind, t.oldestEighth(idKind), wall))
 		t.Unlock()
 	}
 }
@@ -178,6 +178,10 @@ func (t *Table) undoRepeats(k kind, staged *Table, mine, theirs version.Vector, 
 			var room partRoom
 			applied := idValueOf(first).Applied
 			repeats[undone][key.name] = append(repeats[undone][key.name], applied)
+			if applied.Ticket != "" && applied.Ticket != idValueOf(second).Ticket {
+				// Nobody will settle it, so freeClosed must free its slots.
+				undone.setRecord(recordID{ticketKind, ticketName(key, applied.Ticket)}, record{})
+			}
 			for _, u := range applied.Units {
 				part := key.part(&room, u.Unit, false).clone()
 				repeats[undone][part] = append(repeats[undone][part], Applied{At: applied.At, Cost: u.Cost, Unmarked: u.Unmarked})

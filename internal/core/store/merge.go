@@ -16,9 +16,9 @@ import (
 func (t *Table) Merge(staged *Table, mine, theirs version.Vector, stamp version.Stamp, now algo.Time) {
 	t.closeAllWindows(now)
 	staged.closeAllWindows(now)
+	tickets := t.openTickets(staged)
 	t.undoRepeats(idKind, staged, mine, theirs, now)
 	t.undoRepeats(settledKind, staged, mine, theirs, now)
-	tickets := t.openTickets(staged)
 	t.index.each(func(e *entry) {
 		// A key that they lack may be one that they have reset. That is only so if
 		// they have seen some of it.

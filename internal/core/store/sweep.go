@@ -17,6 +17,7 @@ func (t *Table) Sweep(now algo.Time, whole bool) {
 		t.marks = nil
 	}
 	t.sweepRecords(now.Wall, whole)
+	t.shedLapsed(now.Wall)
 	tight := t.store.tight()
 	var drained []*entry
 	t.index.each(func(e *entry) {

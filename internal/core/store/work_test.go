@@ -57,6 +57,15 @@ func TestWorkThatWasDoneApartIsMerged(t *testing.T) {
 			a.sweep()
 			b.reserve("k", "b", 0)
 		}, "3 2000 1"},
+		"one id got a ticket on each side": {func(a, b *replica) {
+			for i, r := range []*replica{a, b} {
+				r.advance(time.Duration(i + 1))
+				ticket := fmt.Sprint("try", i)
+				r.reserve("k", ticket, 50)
+				applied := Applied{At: r.now.Wall, Cost: 1, Units: []UnitCost{{Unit: "tokens", Cost: 50}}, Ticket: ticket}
+				r.tables[0].Remember(NewKey("p", "k"), algo.Check, "id", applied, r.stamp)
+			}
+		}, "3 2050 3"},
 		"settled up on both sides": {func(a, b *replica) { a.settle("k", "1", 1500); b.settle("k", "1", 1500) }, "2 2500 1"},
 		"settled down on both sides": {func(a, b *replica) {
 			a.reserve("k", "a", 900)
@@ -125,5 +134,26 @@ func TestFloodsOfPenaltiesAndTicketsStayInTheirShares(t *testing.T) {
 	}
 	if _, protected := f.Evictions(); protected == 0 || f.settle(quiet, "first", 1) != Settled || f.settle("busy", "0", 1) != NoTicket {
 		t.Errorf("%d evictions were counted, or the wrong tickets have gone", protected)
+	}
+}
+
+func TestAbandonedTicketsDoNotPushOutThoseOfABusyKey(t *testing.T) {
+	f := newFixture(4<<20, 64)
+	issue := func(key string, id int) {
+		f.table(key).Issue(NewKey("p", key), fmt.Sprint(id), modelCall(algo.Check, 1), f.now, f.stamp)
+	}
+	for i := range 5000 {
+		issue(fmt.Sprint("gone", i), i)
+	}
+	f.advance(2 * time.Minute)
+	f.sweep()
+	const streams = 300 // far more than a table's even part
+	for i := range streams {
+		issue("busy", i)
+	}
+	for i := range streams {
+		if f.settle("busy", fmt.Sprint(i), 1) != Settled {
+			t.Fatalf("ticket %d was dropped while its lease ran", i)
+		}
 	}
 }
