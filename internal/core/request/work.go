@@ -59,6 +59,16 @@ func ValidateUnits(costs map[string]int64, units []string) error {
 	return nil
 }
 
+// Detailed returns a copy of the checks that asks for Detail, so that each denial
+// can state its limit.
+func Detailed(checks []api.Request) []api.Request {
+	checks = slices.Clone(checks)
+	for i := range checks {
+		checks[i].Detail = true
+	}
+	return checks
+}
+
 // ParseWait reads a wait as the HTTP API has it. Empty means none.
 func ParseWait(text string) (time.Duration, error) {
 	if text == "" {

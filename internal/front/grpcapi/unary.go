@@ -8,6 +8,7 @@ import (
 	"github.com/weir/weir/algo"
 	"github.com/weir/weir/api"
 	"github.com/weir/weir/internal/core/export"
+	"github.com/weir/weir/internal/core/request"
 	"github.com/weir/weir/internal/rpc/wire"
 	weirv1 "github.com/weir/weir/proto/weir/v1"
 )
@@ -62,11 +63,12 @@ func (l *limiter) do(ctx context.Context, op algo.Op, m *weirv1.Request) (*weirv
 	if err != nil {
 		return nil, wire.StatusError(err)
 	}
+	req.Detail = true // so that a denial can state its limit
 	res, err := l.node.Do(ctx, op, &req)
 	if err != nil {
 		return nil, wire.StatusError(err)
 	}
-	return wire.Result(&res), nil
+	return wire.Result(res, m.Detail), nil
 }
 
 func (l *limiter) Override(ctx context.Context, m *weirv1.OverrideRequest) (*weirv1.OverrideResponse, error) {
@@ -119,14 +121,14 @@ func (l *limiter) Batch(ctx context.Context, m *weirv1.BatchRequest) (*weirv1.Ba
 		return nil, wire.StatusError(err)
 	}
 	defer release()
-	results, err := l.node.Batch(ctx, reqs, m.Atomic)
+	results, err := l.node.Batch(ctx, request.Detailed(reqs), m.Atomic)
 	if err != nil {
 		return nil, wire.StatusError(err)
 	}
 	response := &weirv1.BatchResponse{Allowed: true, Results: make([]*weirv1.Result, len(results))}
 	response.Ticket, results[0].Ticket = results[0].Ticket, ""
 	for i := range results {
-		response.Results[i] = wire.Result(&results[i])
+		response.Results[i] = wire.Result(results[i], reqs[i].Detail)
 		response.Allowed = response.Allowed && results[i].Allowed
 	}
 	return response, nil

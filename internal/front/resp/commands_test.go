@@ -27,7 +27,7 @@ func TestOperations(t *testing.T) {
 		c.ask("weir.check five alice cost 3", "[1 5 1 0 3600000 4]")
 		c.ask("WEIR.CHECK five alice COST 0", "[1 5 1 0 3600000 4]")
 		c.ask("WEIR.PEEK five alice", "[1 5 1 0 3600000 4]")
-		c.ask("WEIR.CHECK five alice COST 2", "[0 5 1 3600000 3600000 4 reason over_limit message Limit of 5 ...]")
+		c.ask("WEIR.CHECK five alice COST 2", "[0 5 1 3600000 3600000 4 reason over_limit message Rate limit of 5 per hour reached; try again in 1 hour.]")
 		c.ask("WEIR.REFUND five alice COST 2", "[1 5 3 0 3600000 2]")
 		c.ask("WEIR.CHARGE five alice COST 3", "[1 5 0 0 3600000 5]")
 		c.ask("WEIR.RESET five alice", "[1 5 5 0 0 0]")
@@ -104,6 +104,20 @@ func TestTickets(t *testing.T) {
 		ticket = ticketOf(c.ask("WEIR.BATCH RESERVE CHECK five a CHECK five b COST 3", "[1 5 2 0 3600000 3 ticket ... results [[1 5 4 0 3600000 1] [1 5 2 0 3600000 3]]]"))
 		c.ask("WEIR.SETTLE "+ticket+" COSTS cost 0", "[1 5 5 ...]")
 		c.ask("WEIR.HTTP GET / ::1 NAMED CHECK model visitor", "[200 [...[x-ratelimit-limit-streams 1]...]  ... 10000]")
+	})
+}
+
+func TestADenialStatesItsLimitWithoutDetail(t *testing.T) {
+	onStoppedClock(t, func(c *client) {
+		const denial = "0 1000 0 3600000 3600000 1000 reason over_limit message Rate limit of 1,000 tokens per hour reached; try again in 1 hour."
+		c.ask("WEIR.CHARGE model k COSTS tokens 1000", "[1 ...]")
+		c.ask("WEIR.CHECK model k", "["+denial+"]")
+		c.ask("WEIR.BATCH CHECK model k CHECK five k", "["+denial+" ticket ... results [["+denial+"] [1 5 4 0 3600000 1]]]")
+		c.ask(`WEIR.ASSIGN paced k LIMITS {"default":{"limit":2,"burst":1}}`, "[1 ...]")
+		c.ask("WEIR.CHECK paced k", "[1 ...]")
+		c.ask("WEIR.CHECK paced k", "[0 ... message Rate limit of 2 per 10 seconds reached; try again in 5 seconds.]")
+		c.ask("WEIR.CHECK model slot", "[1 ...]")
+		c.ask("WEIR.CHECK model slot WAIT 100", "[0 ... message Limit of 1 at a time reached; try again when one has finished.]")
 	})
 }
 

@@ -21,8 +21,9 @@ func operation(op algo.Op) handler {
 // begin starts an operation, whose result encode turns into the answer. Only a
 // check that may wait gets a context: each operation has a deadline of its own, and
 // waits faster without a second.
-func (s *session) begin(op algo.Op, req *api.Request, encode func([]byte, *api.Result) []byte) (later func() []byte, err error) {
-	res, pending, err := s.node.Begin(op, req)
+func (s *session) begin(op algo.Op, req *api.Request, encode func(b []byte, res *api.Result, detail bool) []byte) (later func() []byte, err error) {
+	detail := req.Detail
+	res, pending, err := s.node.BeginStating(op, req)
 	if pending != nil {
 		ctx := context.Background()
 		if s.lingers = req.Wait > 0; s.lingers {
@@ -31,13 +32,14 @@ func (s *session) begin(op algo.Op, req *api.Request, encode func([]byte, *api.R
 		return func() []byte {
 			return s.answerOf(func() ([]byte, error) {
 				res, err := pending.Wait(ctx)
-				return encode(make([]byte, 0, resultBytes), &res), err
+				pending.State(&res)
+				return encode(make([]byte, 0, resultBytes), &res, detail), err
 			})
 		}, nil
 	}
 	if err == nil {
 		s.result = res // so that res stays off the heap
-		s.answers = encode(s.answers, &s.result)
+		s.answers = encode(s.answers, &s.result, detail)
 	}
 	return nil, err
 }
@@ -66,11 +68,11 @@ func (s *session) batch(args []string) (func() []byte, error) {
 	request.ShareID(checks, b.id)
 	request.ShareReserve(checks, b.reserve)
 	return s.spawn(len(checks), func() ([]byte, error) {
-		results, err := s.node.Batch(context.Background(), checks, b.atomic)
+		results, err := s.node.Batch(context.Background(), request.Detailed(checks), b.atomic)
 		if err != nil {
 			return nil, err
 		}
-		return appendBatch(nil, results), nil
+		return appendBatch(nil, checks, results), nil
 	})
 }
 
@@ -90,6 +92,6 @@ func (s *session) assign(args []string) (func() []byte, error) {
 			return nil, err
 		}
 		res, err := s.node.Do(context.Background(), algo.Peek, &api.Request{Policy: a.Policy, Key: a.Key})
-		return appendResult(nil, &res), err
+		return appendResult(nil, &res, false), err
 	})
 }

@@ -52,7 +52,8 @@ func (r *record) end() []byte {
 	return slices.Replace(r.b, r.start+1, r.start+2, strconv.AppendInt(digits[:0], int64(r.length), 10)...)
 }
 
-func resultRecord(b []byte, res *api.Result) record {
+// resultRecord lists the limits only with detail. The message uses them either way.
+func resultRecord(b []byte, res *api.Result, detail bool) record {
 	r := newRecord(b, res.Allowed, res.Limit, res.Remaining, res.RetryAfter, res.ResetAfter, res.Used)
 	r.flag("degraded", res.Degraded)
 	r.flag("would_deny", res.WouldDeny)
@@ -60,7 +61,7 @@ func resultRecord(b []byte, res *api.Result) record {
 	r.text("reason", res.Reason.String())
 	r.text("message", answer.Message(res))
 	r.text("ticket", res.Ticket)
-	if len(res.Limits) > 0 {
+	if detail && len(res.Limits) > 0 {
 		r.text("name", res.Name)
 		r.text("at", res.At.UTC().Format(time.RFC3339Nano))
 		r.b = appendArray(r.field("limits"), len(res.Limits))
@@ -71,8 +72,8 @@ func resultRecord(b []byte, res *api.Result) record {
 	return r
 }
 
-func appendResult(b []byte, res *api.Result) []byte {
-	r := resultRecord(b, res)
+func appendResult(b []byte, res *api.Result, detail bool) []byte {
+	r := resultRecord(b, res, detail)
 	return r.end()
 }
 
@@ -84,14 +85,14 @@ func appendLimit(b []byte, l *api.LimitResult) []byte {
 
 // appendBatch answers with the result that binds, the batch's ticket, and all the
 // results as a field.
-func appendBatch(b []byte, results []api.Result) []byte {
+func appendBatch(b []byte, checks []api.Request, results []api.Result) []byte {
 	binding := *answer.Binding(results) // the node refuses an empty batch
 	binding.Degraded = slices.ContainsFunc(results, func(res api.Result) bool { return res.Degraded })
 	binding.Ticket, results[0].Ticket = results[0].Ticket, ""
-	r := resultRecord(b, &binding)
+	r := resultRecord(b, &binding, slices.ContainsFunc(checks, func(c api.Request) bool { return c.Detail }))
 	r.b = appendArray(r.field("results"), len(results))
 	for i := range results {
-		r.b = appendResult(r.b, &results[i])
+		r.b = appendResult(r.b, &results[i], checks[i].Detail)
 	}
 	return r.end()
 }

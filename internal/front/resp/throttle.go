@@ -45,7 +45,7 @@ func (s *session) throttle(args []string) (func() []byte, error) {
 	return s.begin(algo.Check, &req, appendThrottle)
 }
 
-func appendThrottle(b []byte, res *api.Result) []byte {
+func appendThrottle(b []byte, res *api.Result, _ bool) []byte {
 	retry := int64(-1)
 	if !res.Allowed && res.RetryAfter > 0 {
 		retry = answer.RoundUp(res.RetryAfter, time.Second)
@@ -55,7 +55,7 @@ func appendThrottle(b []byte, res *api.Result) []byte {
 }
 
 // appendThrottlePeek answers a quantity of 0, which fits even in an empty bucket.
-func appendThrottlePeek(b []byte, res *api.Result) []byte {
+func appendThrottlePeek(b []byte, res *api.Result, detail bool) []byte {
 	res.Allowed = res.Allowed || res.Reason == api.OverLimit
-	return appendThrottle(b, res)
+	return appendThrottle(b, res, detail)
 }

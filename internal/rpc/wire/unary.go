@@ -27,9 +27,13 @@ func Checks(m *weirv1.BatchRequest) ([]api.Request, error) {
 	return checks, err
 }
 
-// Result returns the answer to a unary call.
-func Result(res *api.Result) *weirv1.Result {
-	m := &weirv1.Result{Message: answer.Message(res)}
-	_ = m.UnmarshalVT(appendResult(make([]byte, 0, 128), res)) // it is well formed
+// Result returns the answer to a unary call. It lists the limits only with detail,
+// but the message uses them either way.
+func Result(res api.Result, detail bool) *weirv1.Result {
+	m := &weirv1.Result{Message: answer.Message(&res)}
+	if !detail {
+		res.Limits = nil
+	}
+	_ = m.UnmarshalVT(appendResult(make([]byte, 0, 128), &res)) // it is well formed
 	return m
 }

@@ -18,6 +18,7 @@ import (
 
 	"github.com/weir/weir/algo"
 	"github.com/weir/weir/api"
+	"github.com/weir/weir/internal/core/export"
 	"github.com/weir/weir/internal/front/access"
 	"github.com/weir/weir/internal/rpc/codec"
 	weirv1 "github.com/weir/weir/proto/weir/v1"
@@ -126,7 +127,7 @@ var fullResult = api.Result{
 }
 
 func TestAResultMeansWhatTheProtoFileSays(t *testing.T) {
-	got := Result(&fullResult)
+	got := Result(fullResult, true)
 	requireFull(t, got)
 	requireFull(t, got.Limits[0])
 	want := &weirv1.Result{
@@ -267,6 +268,9 @@ func FuzzCalls(f *testing.F) {
 		f.Add((&Call{Operation: Batch, Requests: slices.Repeat(reqs, int(op))}).Append(nil))
 	}
 	f.Add(all)
+	f.Add((&Call{Requests: []api.Request{{Policy: "p", Key: "k", ID: "id", Costs: map[string]int64{"tokens": 9}, Reserve: true, Wait: time.Second}}, Operation: Operation(algo.Check)}).Append(nil))
+	f.Add((&Call{Operation: Operation(algo.Assign), Op: algo.Assign, Assignments: []api.Assignment{{Policy: "p", Key: "k", Limits: map[string]api.Numbers{"n": {Limit: new(int64(5))}}}}}).Append(nil))
+	f.Add((&Call{Operation: Export, Export: &export.Request{Policy: "p", Subject: export.Assignments, Page: "\x00\x01k"}}).Append(nil))
 	f.Add(all[:len(all)-1])
 	f.Add(append([]byte{9 << 3, 1}, all...))
 	f.Add([]byte{1<<3 | 2, 6, 2<<3 | 2, 2, 3 << 3, 0, 1 << 3, 1}) // a cost of 0, and then the operation
@@ -305,6 +309,7 @@ func FuzzReplies(f *testing.F) {
 	f.Add((&Reply{Count: 1, Result: fullResult}).Append(Draining(), 300))
 	f.Add((&Reply{Results: []api.Result{{}, fullResult}}).Append(nil, 0))
 	f.Add((&Reply{Err: api.ErrInvalid}).Append(nil, 1))
+	f.Add((&Reply{Page: PageMessage(&export.Page{Usage: []api.Usage{{Key: "k", Used: 1}}, Next: "\x00\x01"})}).Append(nil, 2))
 	f.Fuzz(func(t *testing.T, frame []byte) {
 		var ids, want []uint64
 		draining, err := new(ReplyReader).Read(frame, func(id uint64, r Reply) {
