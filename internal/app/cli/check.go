@@ -45,7 +45,7 @@ type operation struct {
 type checkResult struct {
 	Allowed, Degraded, Repeated bool
 	WouldDeny                   bool `json:"would_deny"`
-	Message                     string
+	Message, Ticket             string
 	Limits                      []struct {
 		Name             string
 		Limit, Remaining int64
@@ -93,6 +93,9 @@ func (res *checkResult) write(p *page) {
 		p.row("Degraded: the key's usage was out of reach, or may be incomplete.")
 	}
 	res.writeLimits(p)
+	if res.Ticket != "" {
+		p.linef("It holds a slot until its lease ends, or this ticket is settled: %s", res.Ticket)
+	}
 }
 
 func (res *checkResult) writeLimits(p *page) {

@@ -91,5 +91,8 @@ func prepareGrant(req *api.Request, op *peer.Op) error {
 	if len(windows) == 0 {
 		return request.Invalid("policy", "it has no fixed-window or calendar limit, which alone can be raised for a window; assign the key other numbers instead")
 	}
+	if req.Name == "" {
+		return request.Invalid("name", "is missing, and the policy has several limits; give one of %q", windows)
+	}
 	return request.Invalid("name", "%.64q is not a fixed-window or calendar limit of the policy; give one of %q", req.Name, windows)
 }
