@@ -176,6 +176,9 @@ func FuzzDecode(f *testing.F) {
 			f.Add(e.AppendSync(nil, &k.Usage, k.now, Backup, false))
 		}
 	}
+	var slots Usage
+	slots.Apply(&Call{Limits: compile(f, Limit{Algorithm: Concurrency, Limit: 1000, Lease: time.Minute}), Cost: 2, Slot: 7}, k.now, nil)
+	f.Add(e.Append(nil, &slots, k.now))
 	definitions, now := definitionsOf(f, &e), k.now
 	f.Fuzz(func(t *testing.T, data []byte) {
 		var u Usage

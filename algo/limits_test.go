@@ -91,6 +91,10 @@ func FuzzDecodeLimits(f *testing.F) {
 		equal(f, "strict", got.Strict(), want.Strict())
 		f.Add(want.Encoded())
 	}
+	work, err := compile(f, Limit{Name: "a", Unit: "tokens", Limit: 9, Per: time.Hour}, Limit{Name: "b", Algorithm: Concurrency, Limit: 2, Lease: time.Minute}).
+		WithPenalty(Penalty{Block: []time.Duration{time.Minute, time.Hour}, ForgetAfter: time.Hour})
+	equal(f, "error", err, nil)
+	f.Add(work.Encoded())
 	f.Add("\x02")
 	f.Fuzz(func(t *testing.T, encoded string) {
 		limits, err := DecodeLimits(encoded)

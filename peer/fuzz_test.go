@@ -2,10 +2,12 @@ package peer
 
 import (
 	"reflect"
+	"slices"
 	"testing"
 	"time"
 
 	"github.com/weir/weir/algo"
+	"github.com/weir/weir/internal/core/account"
 	"github.com/weir/weir/internal/core/custody"
 	"github.com/weir/weir/internal/core/store"
 	"github.com/weir/weir/internal/core/version"
@@ -73,16 +75,19 @@ func FuzzOps(f *testing.F) {
 		{Policy: "p", Key: "\xff", Call: algo.Call{Op: algo.Refund, Limits: limits, Cost: 1, At: 1e18}},
 		{Policy: "q", Key: "k", Call: algo.Call{Op: algo.Reset, Limits: limits, Name: "b"}},
 		{Policy: "p", Key: "k", Override: &store.Override{Allow: true, Until: 2e18}},
+		{Policy: "p", Key: "k", Call: algo.Call{Op: algo.Assign}, Assignment: "\x03pro"},
+		{Policy: "p", Key: "k", Call: algo.Call{Op: algo.Refund, Limits: limits, Cost: 1}, ID: "id", Digest: 7, Undo: true, TierGiven: true},
+		{Policy: "p", Key: "k", Call: algo.Call{Limits: limits, Cost: 1, Costs: map[string]int64{"tokens": 9}}, Ticket: "t", Wait: time.Second, Place: 3, Strikes: true},
 	}, func(t testing.TB, ops []Op) []byte {
 		return marshal(t, encoder.encode(ops))
 	}, func(data []byte) (ops []Op, err error) {
 		var usage algo.Usage
 		message.data = data
 		err = wire.Recv(func(op *Op) {
-			if op == nil {
+			if op == nil || op.Terms != nil { // which outlast a frame: see FuzzTerms
 				return
 			}
-			if ops = append(ops, *op); op.Override == nil {
+			if ops = append(ops, *op); op.Call.Limits != nil {
 				usage.Apply(&op.Call, algo.Time{Wall: 1e18}, make([]algo.Standing, op.Call.Limits.Len()))
 			}
 		})
@@ -94,6 +99,33 @@ var (
 	someEpoch = custody.Epoch{Count: 3, Holder: 4}
 	someStamp = version.Stamp{Line: 3, Seq: 4}
 )
+
+func FuzzTerms(f *testing.F) {
+	tier := func(limit int64) *algo.Limits {
+		limits, err := algo.NewLimits([]algo.Limit{{Limit: limit, Calendar: algo.Month}}, false)
+		if err != nil {
+			f.Fatal(err)
+		}
+		return limits
+	}
+	base := tier(5)
+	terms := &account.Terms{Tiers: map[string]*algo.Limits{"": base, "pro": tier(50)}, Thresholds: []account.Threshold{{Percent: 80}}}
+	f.Add(marshal(f, new(opsEncoder).encode([]Op{{Policy: "p", Key: "k", Call: algo.Call{Limits: base, Cost: 1}, Terms: terms}})))
+	definitions := store.New(1 << 20).Definitions()
+	f.Fuzz(func(t *testing.T, data []byte) {
+		wire := serverWire{stream: &oneMessage{data: data}, definitions: definitions}
+		_ = wire.Recv(func(op *Op) { // an error delivers nothing
+			if op == nil || op.Terms == nil {
+				return
+			}
+			// The holder indexes by these without looking.
+			count := op.Call.Limits.Len()
+			if op.Terms.Tier("pro").Len() != count || slices.ContainsFunc(op.Terms.Thresholds, func(th account.Threshold) bool { return th.Limit >= count }) {
+				t.Errorf("%+v was accepted for %d limits", op.Terms, count)
+			}
+		})
+	})
+}
 
 func FuzzAnswer(f *testing.F) {
 	standing := algo.Standing{Allowed: true, Never: true, Remaining: 1, ResetAfter: 2, RetryAfter: 3}

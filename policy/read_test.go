@@ -165,6 +165,7 @@ func TestLoadNamesTheFile(t *testing.T) {
 func FuzzParse(f *testing.F) {
 	f.Add(sample(f))
 	f.Add("policies: {a: &a {limits: [{limit: 1, per: 1d}]}, b: {<<: *a, shadow: yes}}\nroutes: [{match: '/{x...}', checks: [{policy: a, key: [path:x, ip]}]}]")
+	f.Add("policies: {a: {limits: [{name: t, unit: t, limit: 9, calendar: day, notify: [80%]}, {name: s, algorithm: concurrency, limit: 1, lease: 9s}], penalty: {block: [1m]}}}")
 	f.Add("a: &a [*a]")
 	f.Fuzz(func(t *testing.T, text string) {
 		s, err := Parse([]byte(text))

@@ -8,6 +8,7 @@ import (
 
 	"github.com/weir/weir/algo"
 	"github.com/weir/weir/api"
+	"github.com/weir/weir/internal/core/export"
 	"github.com/weir/weir/internal/core/node"
 	"github.com/weir/weir/internal/test/nodetest"
 )
@@ -173,4 +174,23 @@ func TestAnExportHasEveryKeyOnceHoweverManyPagesItTakes(t *testing.T) {
 	if rows != keys || len(seen) != keys {
 		t.Errorf("there are %d rows, of %d keys", rows, len(seen))
 	}
+}
+
+// A gRPC caller passes each page's name back, and so can pass any.
+func FuzzPageNames(f *testing.F) {
+	n := nodetest.StartIn(f, node.Environment{Partitions: 2}, node.Config{Policies: nodetest.Policies(f, plans)})
+	for i := range 10 {
+		if _, err := n.Check(f.Context(), api.Request{Policy: "small", Key: fmt.Sprint(i)}); err != nil {
+			f.Fatal(err)
+		}
+	}
+	for _, name := range []string{"", "\x00", "\x00\x005", "\x00\x01", "\xff\xff"} {
+		f.Add(uint8(export.CurrentUsage), name)
+	}
+	f.Fuzz(func(t *testing.T, subject uint8, name string) {
+		page, err := n.Exporter()(t.Context(), export.Request{Policy: "small", Subject: export.Subject(subject), Page: name})
+		if err != nil && !errors.Is(err, api.ErrInvalid) || err == nil && page.Next != "" && page.Next <= name {
+			t.Errorf("got %+v, %v", page, err)
+		}
+	})
 }

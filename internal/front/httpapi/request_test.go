@@ -93,15 +93,17 @@ func TestInputAtItsLimitsIsAccepted(t *testing.T) {
 func FuzzParse(f *testing.F) {
 	f.Add(alice)
 	f.Add(with(`"cost":2,"at":"2020-01-01T00:00:00.000000001Z","limits":[{"limit":1,"per":"1s"}]`))
+	f.Add(with(`"id":"a","costs":{"tokens":9},"reserve":true,"wait":"1s"`))
+	f.Add(`{"assignments":[{"policy":"p","key":"k","limits":{"a":{"limit":1}}}]}`)
 	f.Add(batchOf(2))
 	for _, test := range badRequests {
 		f.Add(test.body[:min(len(test.body), 200)])
 	}
 	f.Fuzz(func(t *testing.T, body string) {
 		var plain struct {
-			Key    string
-			Cost   int64
-			Checks []struct{ Key string }
+			Key                 string
+			Cost                int64
+			Checks, Assignments []struct{ Key string }
 		}
 		wellFormed := json.Unmarshal([]byte(body), &plain) == nil && utf8.ValidString(body)
 		judge := func(err error, agrees bool) {
@@ -118,5 +120,8 @@ func FuzzParse(f *testing.F) {
 		}
 		reqs, _, err := parseBatch([]byte(body))
 		judge(err, len(reqs) == len(plain.Checks))
+		var many assignRequest
+		err = decode([]byte(body), &many)
+		judge(err, len(many.Assignments) == len(plain.Assignments))
 	})
 }

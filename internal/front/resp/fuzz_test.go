@@ -49,6 +49,9 @@ func FuzzScanner(f *testing.F) {
 func FuzzCommand(f *testing.F) {
 	f.Add(`WEIR.BATCH ATOMIC CHECK five k COST 2 DETAIL CHECK p k LIMITS [{"limit":1,"per":"1s"}]`)
 	f.Add("WEIR.HTTP OPTIONS /api/ ::1 HEADER origin x IETF PREFLIGHT CHECK five ")
+	f.Add("WEIR.CHECK model k COSTS tokens 9 RESERVE ID a")
+	f.Add(`WEIR.ASSIGN five k TIER pro LIMITS {"default":{"limit":1}}`)
+	f.Add("WEIR.GRANT five k AMOUNT 1 NAME default")
 	f.Add("CL.THROTTLE k 1 2 3 4")
 	f.Add("HELLO 3 AUTH a")
 	s := newServer(nodetest.Start(f, policies), access.Config{Loopback: true}, nil)

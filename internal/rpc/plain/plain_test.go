@@ -100,3 +100,30 @@ func TestTheTokenGoesOnlyToANode(t *testing.T) {
 		t.Errorf("the proxy heard %q, and the client got %v", heard, err)
 	}
 }
+
+// Whatever is not the greeting must reach the gRPC server as it was sent.
+func FuzzSniff(f *testing.F) {
+	for _, seed := range []string{greeting, greeting[:9], greeting[:20] + "x", "PRI * HTTP/2.0\r\n\r\nSM\r\n\r\nframes"} {
+		f.Add([]byte(seed), uint8(3))
+	}
+	f.Fuzz(func(t *testing.T, sent []byte, size uint8) {
+		ours, theirs := net.Pipe()
+		defer ours.Close()
+		go func() {
+			defer theirs.Close()
+			for part := range slices.Chunk(sent, 1+int(size)) {
+				_, _ = theirs.Write(part) // what follows a greeting is not read
+			}
+		}()
+		other, err := Sniff(ours)
+		greeted, cut := bytes.HasPrefix(sent, []byte(greeting)), len(sent) < len(greeting) && greeting[:len(sent)] == string(sent)
+		if (err != nil) != cut || (other == nil) != (greeted || cut) {
+			t.Fatalf("got %v, %v", other, err)
+		}
+		if other != nil {
+			if got, _ := io.ReadAll(other); !bytes.Equal(got, sent) {
+				t.Errorf("read %q", got)
+			}
+		}
+	})
+}
