@@ -103,3 +103,40 @@ func TestAssignmentsAreNeverEvictedAndNewOnesAreRefusedWhenFull(t *testing.T) {
 		t.Errorf("of %d assignments there are %v", count, f.AssignedTiers())
 	}
 }
+
+func TestEventsAndGrantsStayInTheirShares(t *testing.T) {
+	const budget = 1 << 20
+	f := newFixture(budget, 1)
+	table, key := f.tables[0], func(i int) *Key { return NewKey("p", fmt.Sprint(i)) }
+	f.fill("customer", 100, monthly, 1)
+	event := account.Event{Limit: "monthly", Percent: 80, At: f.now.Wall, End: f.in(time.Hour)}
+	grant := func(i, id int) bool {
+		return table.Grant(key(i), account.Grant{ID: uint64(id), Limit: "monthly", Amount: 1, At: f.now.Wall, Until: f.in(time.Hour)}, f.stamp)
+	}
+	for id := range account.MaxGrants + 1 {
+		if grant(0, id) != (id < account.MaxGrants) {
+			t.Fatalf("grant %d of one key was wrongly taken or refused", id)
+		}
+	}
+	var events int64
+	for i := 1; i < 10_000; i++ {
+		if grant(i, 1); table.SetEvent(key(i), event, f.now.Wall, f.stamp) {
+			events++
+		}
+	}
+	f.Trim(f.now)
+	f.audit(t)
+	if e, g := f.byKind[eventKind].Load(), f.byKind[grantKind].Load(); e > budget/8 || g > budget/16 || f.WaitingEvents() != events || f.resident("customer", 100) != 100 {
+		t.Errorf("events take %d bytes and grants %d, and %d of %d events wait", e, g, f.WaitingEvents(), events)
+	}
+
+	// A full share still takes the news of a delivery, which then makes room.
+	delivered := event
+	delivered.Delivered = true
+	if !table.SetEvent(key(1), delivered, f.now.Wall, f.stamp) || f.WaitingEvents() != events-1 {
+		t.Errorf("after a delivery, %d of %d events wait", f.WaitingEvents(), events)
+	}
+	if f.sweep(); !table.SetEvent(key(0), event, f.now.Wall, f.stamp) {
+		t.Error("a delivery made no room")
+	}
+}

@@ -52,6 +52,20 @@ func TestAccountsOverHTTP(t *testing.T) {
 	}
 }
 
+func TestARouteHeedsAnAssignmentAndNoVisitorsID(t *testing.T) {
+	f := serve(t, newServer(t, Config{}))
+	f.node.SetPolicies(nodetest.Policies(t, `
+policies: {quota: {limits: [{calendar: year, limit: 10}], tiers: {pro: {default: {limit: 99}}}}}
+every_request: [{policy: quota, key: "const:acme"}]`))
+	f.call("POST /v1/assign", `{"policy":"quota","key":"acme","tier":"pro"}`)
+	for _, want := range []string{"98", "97"} {
+		r := f.call("GET /v1/auth", "", "X-Forwarded-Method", "GET", "X-Forwarded-Uri", "/", "Idempotency-Key", "the same")
+		if got := r.header.Get("X-RateLimit-Remaining"); got != want {
+			t.Errorf("%s remain, want %s", got, want)
+		}
+	}
+}
+
 func TestAnIncompleteExportSaysSoAndFailsItsReader(t *testing.T) {
 	rows := func(yield func(api.Usage, error) bool) {
 		_ = yield(api.Usage{Key: "acme"}, nil) && yield(api.Usage{}, fmt.Errorf("%w: why", api.ErrIncomplete))
