@@ -162,10 +162,16 @@ func (p *compiled) vary(tier Tier) (*algo.Limits, *fault) {
 	return varied, nil
 }
 
+const numbersUnderKeys = `a key takes a tier's name here, not numbers; put the numbers under tiers and name that tier, ` +
+	`or give the key its own with "weir assign KEY --policy POLICY --limit N"`
+
 func (p *compiled) addKey(key, tier string) *fault {
 	rule := p.tiers[tier]
 	if rule == nil {
-		return faultf("%s", p.unknownTier(tier))
+		if tier != "" && strings.Trim(tier, "0123456789_,. ") == "" {
+			return faultf("%s", numbersUnderKeys)
+		}
+		return faultf("%s", p.unknownTier(tier, "key"))
 	}
 	if key == "" || len(key) > api.MaxKeyBytes {
 		return faultf("a key has %d bytes; use 1 to %d", len(key), api.MaxKeyBytes)

@@ -108,6 +108,9 @@ func readPolicy(v yamlfile.Value) Policy {
 		p.Tiers[name] = readTier(tier, written)
 	}
 	for key, tier := range fields["keys"].Private().Entries() {
+		if tier.IsMap() {
+			tier.Failf("%s", numbersUnderKeys)
+		}
 		p.Keys[key] = tier.Text()
 	}
 	if mode := fields["on_failure"]; mode.Present() {

@@ -99,6 +99,9 @@ func TestErrorsGiveLineAndRemedy(t *testing.T) {
 		{"{limit: 5000000}", "{limit: -5}", 7, "tiers.pro.monthly.limit: -5 is out of range"},
 		{"{limit: 5000000}", "{burst: 5}", 7, "only a token_bucket"},
 		{"acme: pro", "acme: por", 9, `did you mean "pro"?`},
+		{"acme: pro", "acme: free", 9, "leave the key out to get the base limits, or use pro"},
+		{"acme: pro", "acme: 1_000", 9, "put the numbers under tiers"},
+		{"acme: pro", "acme: {rate: {limit: 9}}", 9, `"weir assign KEY`},
 		{`"sha256:`, `"sha256:0`, 11, "64 hex digits"},
 		{"shadow: true", "shadow: maybe", 14, "neither true nor false"},
 		{"on_failure: deny", "on_failure: open", 21, "use local, allow or deny"},
@@ -120,7 +123,7 @@ func TestErrorsGiveLineAndRemedy(t *testing.T) {
 		{"key: ip", "key: 'id-header:authorization'", 27, `write "header:Authorization"`},
 		{"cost: 5", "cost: 0", 26, "use 1 or more"},
 		{"cost: 5", "cost: -1", 26, "out of range"},
-		{`"id-header:X-Tier"`, "gold", 29, "use pro"},
+		{`"id-header:X-Tier"`, "gold", 29, "leave the tier out to get the base limits, or use pro"},
 		{`"id-header:X-Tier"`, `"query:tier"`, 29, "id-header:NAME"},
 		{"127.0.0.0/8", "localhost", 30, "10.0.0.0/8"},
 		{"    strict", "\tstrict", 20, "indent with spaces"},
@@ -133,7 +136,7 @@ func TestErrorsGiveLineAndRemedy(t *testing.T) {
 }
 
 func TestErrorsNeverShowAKey(t *testing.T) {
-	for _, changed := range []string{"acme: gold", "acme: [pro]", "acme: pro\n      acme: pro"} {
+	for _, changed := range []string{"acme: gold", "acme: [pro]", "acme: {limit: 9}", "acme: pro\n      acme: pro"} {
 		_, err := Parse([]byte(strings.Replace(sample(t), "acme: pro", changed, 1)))
 		if err == nil || strings.Contains(err.Error(), "acme") {
 			t.Errorf("%q: %v", changed, err)

@@ -141,7 +141,7 @@ func (s *Set) compileCheck(c Check, pattern route.Pattern) (route.Check, *fault)
 		}
 		out.Tiers = p.tierNames
 	default:
-		return out, faultf("%s", p.unknownTier(c.Tier)).in("tier")
+		return out, faultf("%s", p.unknownTier(c.Tier, "tier")).in("tier")
 	}
 	return out, nil
 }

@@ -76,7 +76,7 @@ func (s *Set) Resolve(policy, tier, key string) (*Rule, error) {
 	if rule := p.tiers[tier]; rule != nil {
 		return rule, nil
 	}
-	return nil, fmt.Errorf("%w: tier: %s", api.ErrInvalid, p.unknownTier(tier))
+	return nil, fmt.Errorf("%w: tier: %s", api.ErrInvalid, p.unknownTier(tier, "tier"))
 }
 
 // CheckAssignment returns an error unless the set has the policy and the tier,
@@ -115,11 +115,14 @@ func (p *compiled) ruleOf(key string) *Rule {
 	return &p.base
 }
 
-func (p *compiled) unknownTier(tier string) string {
+// unknownTier points to the base limits, since people look for them under a name
+// such as "free" or "default". Omit is what to leave out to get them.
+func (p *compiled) unknownTier(tier, omit string) string {
 	if len(p.tierNames) == 0 {
-		return fmt.Sprintf("policy %q has no tiers; define %.128q under its tiers, or name none", p.base.Policy, tier)
+		return fmt.Sprintf("policy %q has no tiers; leave the %s out to get the base limits, or define %.128q under tiers", p.base.Policy, omit, tier)
 	}
-	return fmt.Sprintf("policy %q has no tier %.128q; %s", p.base.Policy, tier, suggest.Remedy(tier, p.tierNames))
+	return fmt.Sprintf("policy %q has no tier %.128q; leave the %s out to get the base limits, or %s",
+		p.base.Policy, tier, omit, suggest.Remedy(tier, p.tierNames))
 }
 
 // Has reports whether a policy has that name.

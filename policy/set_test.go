@@ -95,7 +95,8 @@ func TestResolveErrors(t *testing.T) {
 		{"serach", "", api.ErrUnknownPolicy, `did you mean "search"?`},
 		{"nothing", "", api.ErrUnknownPolicy, "use api, billing or search"},
 		{"api", "Pro", api.ErrInvalid, `did you mean "pro"?`},
-		{"search", "pro", api.ErrInvalid, "has no tiers"},
+		{"search", "pro", api.ErrInvalid, "has no tiers; leave the tier out to get the base limits"},
+		{"api", "free", api.ErrInvalid, "leave the tier out to get the base limits, or use pro"},
 	} {
 		if _, err := s.Resolve(c.policy, c.tier, "k"); !errors.Is(err, c.kind) || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%s/%s: got %v, want %s", c.policy, c.tier, err, c.want)
