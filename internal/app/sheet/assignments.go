@@ -113,6 +113,9 @@ func readHeader(cells []string) (columns []column, _ error) {
 // rounded is how a spreadsheet saves a long number that it has taken a key for.
 var rounded = regexp.MustCompile(`^[0-9][.,][0-9]+E\+[0-9]+$`)
 
+// totals is the label of the row that a spreadsheet adds under a column of numbers.
+var totals = regexp.MustCompile(`(?i)^(grand )?totals?:?$`)
+
 func (row *Row) read(columns []column, cells []string) error {
 	if len(cells) < len(columns) && columns[len(cells)].field != "" {
 		return fmt.Errorf("it has %d cells, and the header has %d; end it with the empty ones", len(cells), len(columns))
@@ -129,6 +132,9 @@ func (row *Row) read(columns []column, cells []string) error {
 				return err
 			}
 		}
+	}
+	if row.Tier == "" && len(row.Limits) > 0 && totals.MatchString(row.Key) {
+		return fmt.Errorf("%q looks like a spreadsheet's row of totals; remove it, and if it is a key, assign it without a file", row.Key)
 	}
 	if row.Policy == "" {
 		return errors.New("it names no policy; give --policy, or a policy column")
@@ -155,9 +161,12 @@ func (row *Row) set(c column, cell string) error {
 	return nil
 }
 
+// zeroFraction is how pandas and spreadsheets end a whole number. Three zeros may be thousands.
+var zeroFraction = regexp.MustCompile(`[.,]00?$`)
+
 // SetNumber sets the field "limit" or "burst" of the limit that is named.
 func (row *Row) SetNumber(limit, field, text string) error {
-	number, err := strconv.ParseInt(text, 10, 64)
+	number, err := strconv.ParseInt(zeroFraction.ReplaceAllString(text, ""), 10, 64)
 	if err != nil || number < 0 || number > algo.MaxAmount {
 		return fmt.Errorf("the %s %.32q is not a whole number up to %d; write it in digits alone, such as 2000000", field, text, int64(algo.MaxAmount))
 	}

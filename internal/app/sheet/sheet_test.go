@@ -33,6 +33,7 @@ func TestAFileAsSpreadsheetsSaveItGivesTheCleanResult(t *testing.T) {
 		clean, wide, strings.ReplaceAll(clean, "\n", "\r"),
 		"\uFEFFKey;TIER;Monthly.Limit\r\n;;\r\nzoë;pro;\r\n\r\n007;;2000\r\n;;\r\n",
 		"sep=;\n key ; tier ;monthly.limit;\n \"zoë\";pro ;;\n'007;;2000;\nzoë;pro;",
+		strings.Replace(clean, "2000", "2000.0", 1), "key;tier;monthly.limit\nzoë;pro;\n007;;2000,00",
 		"tier,Policy,key,monthly.limit\npro,quota,zoë,\n,,007,2000",
 	} {
 		if got, err := read(text); err != nil || !reflect.DeepEqual(got, want) {
@@ -52,6 +53,7 @@ func TestABadFileIsRefusedByItsLineAndCause(t *testing.T) {
 		clean + "a,,2,000":               "line 4: cell 4 has no heading",
 		clean + `a,,"2,000"`:             `line 4: the limit "2,000" is not a whole number`,
 		clean + "a,,2.000":               "not a whole number",
+		clean + "Total,,2000":            "line 4: \"Total\" looks like a spreadsheet's row of totals",
 		clean + ",pro,":                  "line 4: invalid request: key",
 		clean + "zoë,free,":              "line 4: line 2 gives this key something else",
 		clean + "1.23457E+11,pro,":       "rounded",
@@ -63,6 +65,12 @@ func TestABadFileIsRefusedByItsLineAndCause(t *testing.T) {
 		if _, err := read(text); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q gave %v; want %s", text, err, want)
 		}
+	}
+}
+
+func TestAKeyMayBeCalledTotal(t *testing.T) {
+	if got, err := read("key,tier\nTotal,pro"); err != nil || got[0].Key != "Total" {
+		t.Errorf("got %+v, %v", got, err)
 	}
 }
 
