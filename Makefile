@@ -7,7 +7,7 @@ VERSION   ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo de
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 BUILD      = CGO_ENABLED=0 $(GO) build -trimpath
 EXE        = $(shell $(GO) env GOEXE)
-DOCS       = LICENSE README.md
+DOCS       = LICENSE README.md CHANGELOG.md docs deploy
 
 .PHONY: build install test lint generate dist
 
@@ -35,7 +35,7 @@ dist:
 		export GOOS=$${platform%/*} GOARCH=$${platform#*/}; \
 		name=weir_$(VERSION)_$${GOOS}_$${GOARCH}; \
 		$(BUILD) -ldflags='-s -w -X github.com/weir/weir/internal/app/cli.release=$(VERSION)' -o dist/$$name/weir$$($(GO) env GOEXE) ./cmd/node; \
-		cp $(DOCS) dist/$$name; \
+		tar -c --exclude='*test' $(DOCS) | tar -x -C dist/$$name; \
 		tar -C dist -czf dist/$$name.tar.gz $$name; \
 		rm -r dist/$$name; \
 	done
