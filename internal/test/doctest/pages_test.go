@@ -46,7 +46,7 @@ func eachPage(t *testing.T, check func(page) int) {
 	t.Parallel()
 	paths, _ := filepath.Glob(root + "/docs/*.md") // the pattern is valid
 	checked := 0
-	for _, path := range append(paths, root+"/README.md") {
+	for _, path := range append(paths, root+"/README.md", root+"/CHANGELOG.md") {
 		checked += check(read(t, path))
 	}
 	if checked == 0 {

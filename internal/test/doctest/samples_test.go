@@ -57,6 +57,21 @@ func TestGoProgramsCompile(t *testing.T) {
 	})
 }
 
+func TestGoTestsPass(t *testing.T) {
+	eachPage(t, func(p page) (n int) {
+		for _, b := range p.blocks {
+			if b.language != "go" || !strings.Contains(b.text, "\nfunc Test") {
+				continue
+			}
+			n++
+			if out, err := exec.Command("go", "test", "-vet=off", write(t, t.TempDir(), "sample_test.go", b.text)).CombinedOutput(); err != nil {
+				t.Errorf("%s: %v\n%s", p.path, err, out)
+			}
+		}
+		return n
+	})
+}
+
 var (
 	// Each gives a command's arguments, up to any of the shell's own marks.
 	commandInProse = regexp.MustCompile("`weir ([^`]*)`")

@@ -31,7 +31,7 @@ stop() { kill $(jobs -p); wait; }
 // The test has built the command already, and must not run itself.
 var building = regexp.MustCompile(`(?m)^(make install|go test) .*`)
 
-// run runs a script in dir with the ports 70xx moved, and returns its output.
+// run runs a script in dir with the ports 70xx and 7379 moved, and returns its output.
 func run(t *testing.T, dir, script string) string {
 	t.Helper()
 	testkit.Tool(t, "bash")
@@ -41,6 +41,7 @@ func run(t *testing.T, dir, script string) string {
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
 	script = strings.ReplaceAll(building.ReplaceAllString(script, ""), "127.0.0.1:70", moved)
+	script = strings.NewReplacer("127.0.0.1:7379", moved+"79", "-p 7379", "-u redis://"+moved+"79").Replace(script)
 	cmd := exec.CommandContext(ctx, "bash", "-c", prelude+script)
 	cmd.Env = append(slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "WEIR_") }),
 		"PATH="+filepath.Dir(proctest.Binary(t))+":"+os.Getenv("PATH"), "no_proxy=*", "NO_PROXY=*", "WEIR_DRAIN=0s",
@@ -74,10 +75,12 @@ func TestREADME(t *testing.T) {
 	}
 }
 
-func TestGettingStarted(t *testing.T) {
+// follow runs a page's shell blocks beside its policy file, and counts texts in their output.
+func follow(t *testing.T, name, before, after string, want map[string]int) {
+	t.Helper()
 	t.Parallel()
-	dir, script := t.TempDir(), ""
-	for _, b := range read(t, root+"/docs/getting-started.md").blocks {
+	dir, script := t.TempDir(), before
+	for _, b := range read(t, root+"/docs/"+name).blocks {
 		switch b.language {
 		case "yaml":
 			write(t, dir, "policies.yaml", b.text)
@@ -85,10 +88,28 @@ func TestGettingStarted(t *testing.T) {
 			script += b.text
 		}
 	}
-	out := run(t, dir, script+"weir check api alice\nstop")
-	for text, want := range map[string]int{"HTTP/1.1 200": 3, "HTTP/1.1 429": 1, "Retry-After": 1, `"reason":"over_limit"`: 2, "LIMITED": 1} {
-		if got := strings.Count(out, text); got != want {
-			t.Errorf("%q is there %d times, want %d:\n%s", text, got, want, out)
+	out := run(t, dir, script+after+"stop")
+	for text, times := range want {
+		if got := strings.Count(out, text); got != times {
+			t.Errorf("%q is there %d times, want %d:\n%s", text, got, times, out)
 		}
 	}
+}
+
+func TestGettingStarted(t *testing.T) {
+	follow(t, "getting-started.md", "", "weir check api alice\n",
+		map[string]int{"HTTP/1.1 200": 3, "HTTP/1.1 429": 1, "Retry-After": 1, `"reason":"over_limit"`: 2, "LIMITED": 1})
+}
+
+func TestMovingFromRedis(t *testing.T) {
+	testkit.Tool(t, "redis-cli")
+	follow(t, "from-redis.md", "", "", map[string]int{"1,1000,60,": 1, "1,1000,59,": 1})
+}
+
+func TestTestingInOtherLanguages(t *testing.T) {
+	follow(t, "testing.md", "", "", map[string]int{`"reason":"over_limit"`: 1})
+}
+
+func TestBackupAndRestore(t *testing.T) {
+	follow(t, "backup.md", "weir &\nsleep\n", "", map[string]int{"Saved": 1, "Restored": 1})
 }
