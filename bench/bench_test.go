@@ -69,6 +69,26 @@ func TestRedisIsMeasuredAndItsDenialsSeen(t *testing.T) {
 	}
 }
 
+func TestAccountsAndWorkAreMeasured(t *testing.T) {
+	rows := append(accountRows(2000), workRows("3", "", 3)...)
+	outcomes, err := runRows(t.Context(), rows, options{rounds: 1, span: 20 * time.Millisecond})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, o := range outcomes {
+		if o.err != nil {
+			t.Errorf("%s: %v", o.name, o.err)
+			continue
+		}
+		for _, target := range o.targets {
+			if value := o.median(target); !(value > 0) && target.metric != askedGrowth && target.metric != otherGrowth {
+				t.Errorf("%s: the %s of %s is %v", o.name, target.metric, target.subject(), value)
+			}
+			t.Log(o.targetCells(target))
+		}
+	}
+}
+
 func TestWrongReplyFailsRow(t *testing.T) {
 	degraded := func(s *stage) (endpoint, error) {
 		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {

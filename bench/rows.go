@@ -26,7 +26,7 @@ var (
 const noAllocation = 0.01
 
 // targetRows are what Weir sets out to meet.
-func targetRows() []row { return append(checkRows(), accountRows()...) }
+func targetRows() []row { return append(checkRows(), accountRows(manyKeys)...) }
 
 func checkRows() []row {
 	lone, million := plain.withCallers(1), plain.withKeys(manyKeys)

@@ -24,12 +24,17 @@ const (
 	duration    metric = "time"
 	serverCPU   metric = "server CPU a check"
 	callerCPU   metric = "caller CPU a check"
+	askedGrowth metric = "resident growth of the node asked"
+	otherGrowth metric = "resident growth of another node"
+	commandPeak metric = "resident peak of the command"
 )
 
 func (m metric) format(v float64) string {
 	switch m {
 	case rate, heap, resident:
 		return humanize.Comma(int64(math.Round(threeDigits(v))))
+	case askedGrowth, otherGrowth, commandPeak:
+		return humanize.IBytes(uint64(v))
 	case allocations:
 		return fmt.Sprintf("%.3f", v)
 	}
