@@ -29,13 +29,14 @@ generate:
 	buf generate
 
 # One archive for each platform, and their checksums, in dist/.
+# The .env that Compose's instructions make holds secrets, and must stay out.
 dist:
 	rm -rf dist
 	set -e; for platform in $(PLATFORMS); do \
 		export GOOS=$${platform%/*} GOARCH=$${platform#*/}; \
 		name=weir_$(VERSION)_$${GOOS}_$${GOARCH}; \
 		$(BUILD) -ldflags='-s -w -X github.com/weir/weir/internal/app/cli.release=$(VERSION)' -o dist/$$name/weir$$($(GO) env GOEXE) ./cmd/node; \
-		tar -c --exclude='*test' $(DOCS) | tar -x -C dist/$$name; \
+		tar -cf - --exclude='*test' --exclude=.env $(DOCS) | tar -xf - -C dist/$$name; \
 		tar -C dist -czf dist/$$name.tar.gz $$name; \
 		rm -r dist/$$name; \
 	done
