@@ -18,7 +18,7 @@ import (
 func (s *Standing) Judge(peek *api.Result, usage []algo.Inspection) {
 	s.Degraded, s.Penalty = peek.Degraded, peek.Reason == api.Penalty
 	var causes, resets, commands []string
-	hopeless := false
+	hopeless, slotless := false, false
 	for i := range peek.Limits {
 		l := &peek.Limits[i]
 		s.Limits = append(s.Limits, limitUsage(l, usage))
@@ -29,9 +29,11 @@ func (s *Standing) Judge(peek *api.Result, usage []algo.Inspection) {
 		default:
 			causes = append(causes, fmt.Sprintf("limit %q (%v) is used up", l.Definition.Name, l.Definition))
 			resets = append(resets, "--limit="+Quote(l.Definition.Name))
+			slotless = slotless || l.Definition.Algorithm == algo.Concurrency
 		}
 	}
-	if peek.RetryAfter > 0 {
+	// Nobody knows when a slot will be freed: its retry time only says when to ask again.
+	if peek.RetryAfter > 0 && (!slotless || s.Penalty) {
 		s.Until = peek.At.Add(peek.RetryAfter)
 	}
 	switch {

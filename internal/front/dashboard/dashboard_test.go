@@ -29,6 +29,10 @@ policies:
       - {name: yearly, limit: 1000, calendar: year}
     tiers: {pro: {rate: {limit: 50}}}
   login: {limits: [{limit: 1, per: 1h}], penalty: {block: [15m, 1h]}}
+  model:
+    limits:
+      - {name: tokens, unit: tokens, limit: 2000000, calendar: year}
+      - {name: streams, algorithm: concurrency, limit: 1, lease: 1h}
   trial: {limits: [{limit: 1, per: 1h}], shadow: true}
   unused: {limits: [{limit: 7, per: 1m}]}
 `
@@ -56,7 +60,7 @@ func TestDashboard(t *testing.T) {
 	}
 	c.write(c.policyFile, file)
 	c.write(c.tokenFile, "root,temporary")
-	c.nodes = proctest.Cluster(t, 3, "--policies="+c.policyFile, "--admin-token-file="+c.tokenFile, "--memory=1536MiB")
+	c.nodes = proctest.Cluster(t, 3, "--policies="+c.policyFile, "--admin-token-file="+c.tokenFile, "--memory=1536MiB", "--zone=north")
 	c.do(chromedp.EmulateViewport(1280, 800))
 	c.open(c.nodes[0].HTTP)
 	c.signIn("root")
@@ -72,9 +76,11 @@ func TestDashboard(t *testing.T) {
 		{"assign and grant", console.assignAndGrant},
 		{"export", console.export},
 		{"penalty", console.penalty},
+		{"units and slots", console.unitsAndSlots},
 		{"exact keys", console.exactKeys},
 		{"phone", console.phone},
 		{"tokens", console.tokens},
+		{"evictions", console.evictions},
 		{"dead nodes", console.deadNodes},
 	} {
 		t.Run(ability.name, func(t *testing.T) {
@@ -104,6 +110,13 @@ func (c console) check(policy, key string, times int) (allowed bool) {
 		}
 	}
 	return allowed
+}
+
+func (c console) post(node *proctest.Process, path, body string) {
+	c.t.Helper()
+	if status, reply, err := node.Post(path, body); status != http.StatusOK {
+		c.t.Fatal(status, string(reply), err)
+	}
 }
 
 func (c console) expect(policy, key string, allowed bool) {
@@ -147,13 +160,14 @@ func (c console) explain() {
 	c.refresh()
 	c.shows("#health", "Healthy")
 	c.shows("#policies .policy", "3 allowed2 denied") // it comes before twelve busier ones
-	c.shows("#policies .policy", "Tier prorate: 50 per 1h (sliding log)yearly: 1000 per year")
+	c.shows("#policies .policy", "Tier prorate: 50 per 1h (sliding log)yearly: 1,000 per year")
 	c.shows("#policies", "unusedidleExportLimits7 per 1m")
 	c.shows("#policies", "Penaltyblocks for 15 min, then 1 hRoutePOST /login by ip")
 	c.shows("#policies", "trialshadow: denies nothing1 allowed3 would be denied")
 	c.find("#top li", "tom")
 	c.is("found.querySelector('.aside').textContent", "3would be denied")
 	c.shows("#nodes", "of 1.5 GiB")
+	c.shows("#nodes", c.nodes[2].Gossip+" zone north")
 	c.is("document.querySelectorAll('#nodes tr').length + ' ' + document.querySelectorAll('#partitions rect').length", "3 1024")
 	c.fill("#filter", "LOG")
 	c.until("document.querySelectorAll('.policy').length == 1")
@@ -315,7 +329,38 @@ func (c console) penalty() {
 	c.click("#found button", "End the penalty")
 	c.confirm("End the penalty")
 	c.shows("#found", "A check would pass now")
+	c.shows("#events", "mallory: reset")
 	c.expect("login", "mallory", true)
+}
+
+func (c console) unitsAndSlots() {
+	c.shows("#policies", "tokens: 2,000,000 tokens per yearstreams: 1 at once, lease 1h")
+	c.post(c.nodes[1], "/v1/check", `{"policy":"model","key":"ursula","costs":{"tokens":900}}`)
+	c.lookUp("ursula")
+	c.shows("#found", "lease 1h) is used up.") // and not until some time, which nobody knows
+	c.click("#found button", "Grant")
+	c.fill("#action [name=amount]", "500")
+	c.confirm("Grant")
+	c.click("#found button", "Reset")
+	c.confirm("Reset")
+	c.shows("#found", "A check would pass now")
+	c.shows("#found", "900 of 2,000,500")
+	c.expect("model", "ursula", true)
+}
+
+func (c console) evictions() {
+	small := proctest.Start(c.t, "--memory=1MiB")
+	for batch := range 20 {
+		checks := make([]string, 1000)
+		for i := range checks {
+			checks[i] = fmt.Sprintf(`{"policy":"default","key":"%d.%d","cost":60}`, batch, i)
+		}
+		c.post(small, "/v1/batch", `{"checks":[`+strings.Join(checks, ",")+`]}`)
+	}
+	c.open(small.HTTP)
+	c.shows("#events", small.Gossip+" evicted")
+	c.is("faults", "")
+	c.open(c.nodes[0].HTTP)
 }
 
 func (c console) exactKeys() {
@@ -413,6 +458,9 @@ func (c console) deadNodes() {
 	}
 	c.shows("#problems", "which went without leaving; start it")
 	c.shows("#problems", "may lack usage")
+	// All the traffic went through one of them.
+	c.shows("#top-notes", "No denial is on record")
+	c.shows("#policies-lost", c.nodes[1].Gossip)
 	c.fits("after-a-crash", 1280)
 
 	dir := c.t.TempDir()

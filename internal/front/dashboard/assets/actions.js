@@ -3,13 +3,13 @@
 import { ask, send } from "./api.js";
 import { choice, confirm, field } from "./dialog.js";
 import { el, note } from "./dom.js";
-import { keyText, time, visible } from "./format.js";
+import { keyText, limitText, time, visible } from "./format.js";
 
 const exportWithin = 600000; // milliseconds
 
 const subject = ({ key, policy }) => el("p", "", keyText(key), " under ", el("b", "", visible(policy)));
 
-const limitChoices = (limits) => limits.map((l) => [l.definition.name, `${l.definition.name} (${l.text})`]);
+const limitChoices = (limits) => limits.map((l) => [l.definition.name, `${l.definition.name} (${limitText(l.text)})`]);
 
 // target names a standing's usage. Inline limits must come with every request for it.
 const target = (s) => ({ policy: s.policy, key: s.key, tier: s.tier, limits: s.inline ? s.limits.map((l) => l.definition) : undefined });

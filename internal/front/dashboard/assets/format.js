@@ -6,6 +6,9 @@ export const sum = (numbers) => numbers.reduce((total, n) => total + n, 0);
 
 export const whole = (n) => n.toLocaleString("en");
 
+// limitText groups the digits of a limit's amount and burst, as in "1,000,000 per month".
+export const limitText = (text) => visible(text).replace(/(^|burst )(\d+)/g, (_, before, digits) => before + whole(Number(digits)));
+
 const compact = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
 export const short = (n) => compact.format(n);
 

@@ -12,7 +12,17 @@ const keysOf = (list) => list.map((item) => item.key ?? "");
 const row = (identity, heading, detail, aside) =>
   keyed(identity, el("li", "", el("div", "", el("div", "", heading), el("div", "muted", detail)), el("div", "aside", aside)));
 
-export function showTop(top, period) {
+// departures warns that a node which went after that time took its counts with it.
+export function departures({ events }, after) {
+  const gone = events.filter((e) => (e.kind === "death" || e.kind === "leave") && Date.parse(e.at) > after);
+  const names = [...new Set(gone.map((e) => visible(e.node)))].sort();
+  return (
+    names.length > 0 &&
+    `Checks through ${names.join(", ")} before ${time(gone[0].at)} may be missing: a node that stops takes its counts with it.`
+  );
+}
+
+export function showTop(top, period, lost) {
   const keys = keysOf(top.keys);
   const rows = top.keys.map((d) => {
     const cause = d.reason === "over_limit" ? `limit ${visible(d.limit)}` : d.reason.replaceAll("_", " ");
@@ -23,7 +33,12 @@ export function showTop(top, period) {
     ]);
   });
   patch("top", rows);
-  patch("top-notes", note(rows.length === 0 && `No key was denied ${period}.`), gaps(top));
+  patch(
+    "top-notes",
+    note(rows.length === 0 && `${lost ? "No denial is on record" : "No key was denied"} ${period}.`),
+    note(lost),
+    gaps(top),
+  );
 }
 
 export function showOverrides(list) {

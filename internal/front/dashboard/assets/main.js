@@ -6,7 +6,7 @@ import { showCluster, showHealth } from "./cluster.js";
 import { dismiss } from "./dialog.js";
 import { byId } from "./dom.js";
 import { duration } from "./format.js";
-import { showEvents, showOverrides, showTop } from "./lists.js";
+import { departures, showEvents, showOverrides, showTop } from "./lists.js";
 import { clearLookUp, refreshLookUp } from "./lookup.js";
 import { release } from "./patch.js";
 import { showPolicies, showTotals } from "./policies.js";
@@ -72,12 +72,13 @@ async function refresh() {
   document.body.classList.add("api");
   showCluster(cluster, rights);
   showTotals(cluster, latest, history, period);
-  showPolicies(cluster, history);
+  const lost = departures(events, Date.parse(latest.now) - 1000 * spans[span]);
+  showPolicies(cluster, history, lost);
   showEvents(events, actions);
   if (!rights.admin) return;
 
   document.body.classList.add("admin");
-  showTop(top, period);
+  showTop(top, period, lost);
   const fresh = newActions(actions.events);
   refreshLookUp(fresh);
   if (fresh.some((action) => action.text.startsWith("override")) || Date.now() >= overridesDue) {

@@ -4,7 +4,7 @@ import { exportUsage } from "./actions.js";
 import { policyNamed, policyNames } from "./catalog.js";
 import { histogram, rates, timeline } from "./charts.js";
 import { badge, button, byId, el, gaps, keyed, note } from "./dom.js";
-import { bytes, duration, short, sum, visible } from "./format.js";
+import { bytes, duration, limitText, short, sum, visible } from "./format.js";
 import { patch } from "./patch.js";
 
 const labels = { allowed: "allowed", denied: "denied", would_deny: "would be denied" };
@@ -29,7 +29,7 @@ export function showTotals(cluster, latest, history, period) {
   );
 }
 
-export function showPolicies(cluster, history) {
+export function showPolicies(cluster, history, lost) {
   const traffic = new Map(history.policies.map((series) => [series.policy, series]));
   // Envoy's domains are in no policy file, and are known by their counters.
   const counted = cluster.nodes.flatMap((node) => node.decisions.map((counts) => counts.policy)).filter((name) => name !== "(inline)");
@@ -41,6 +41,7 @@ export function showPolicies(cluster, history) {
   const names = all.filter((name) => name.toLowerCase().includes(filter)).sort((a, b) => place(a) - place(b) || a.localeCompare(b));
   const line = timeline(history);
   byId("filter").hidden = all.length <= 8 && !filter;
+  patch("policies-lost", note(lost));
   patch(
     "policies",
     names.map((name) => keyed(name, row(name, traffic.get(name), line, history.truncated))),
@@ -107,7 +108,7 @@ function limit({ definition, text }) {
     "span",
     "limit",
     definition.name !== "default" && `${visible(definition.name)}: `,
-    visible(text),
+    limitText(text),
     algorithm && el("span", "muted", ` (${algorithm})`),
   );
 }

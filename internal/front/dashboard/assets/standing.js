@@ -4,7 +4,7 @@ import * as act from "./actions.js";
 import { policyNamed, policyNames } from "./catalog.js";
 import { choice, field } from "./dialog.js";
 import { badge, button, byId, el, keyed, note, svg } from "./dom.js";
-import { keyText, sentence, time, visible, whole } from "./format.js";
+import { keyText, limitText, sentence, time, visible, whole } from "./format.js";
 
 export function showStanding(s) {
   const card = el(
@@ -29,14 +29,17 @@ export function showStanding(s) {
     el("div", "", s.limits.map(usage)),
     // The node replaces the bytes that JSON cannot carry, so an action would hit another key.
     s.key.includes("\ufffd") ? note("This key may not be UTF-8. Change it through gRPC or Go.") : el("div", "buttons", buttons(s)),
-    s.unblock && el("code", { class: "command", title: "The command that unblocks it" }, s.unblock),
+    s.unblock && el("code", { class: "command", title: "The command that unblocks it" }, words(s.unblock)),
   );
   return keyed([s.policy, s.digest, s.key], card);
 }
 
+// words keeps a line from breaking at the dashes of a flag.
+const words = (command) => command.split(/( )/).map((part) => (part === " " ? part : part && el("span", "word", part)));
+
 function assigned({ tier, limits = {} }) {
   const numbers = Object.entries(limits).map(([name, { limit, burst }]) =>
-    [name, limit, burst !== undefined && `burst ${burst}`].filter((part) => part || part === 0).join(" "),
+    [name, limit !== undefined && whole(limit), burst !== undefined && `burst ${whole(burst)}`].filter(Boolean).join(" "),
   );
   return [...(tier ? [`tier ${tier}`] : []), ...numbers].join(", ");
 }
@@ -61,7 +64,7 @@ function usage(limit) {
     el(
       "div",
       "usage",
-      el("span", "", el("b", "", visible(limit.definition.name)), ` ${limit.text}`),
+      el("span", "", el("b", "", visible(limit.definition.name)), ` ${limitText(limit.text)}`),
       el("span", "number", `${whole(limit.used)} of ${whole(limit.capacity)}`),
     ),
     svg("svg", "meter", svg("rect", { width: `${100 * share}%`, height: "100%", class: limit.allowed ? "allowed" : "denied" })),
