@@ -443,6 +443,9 @@ func (c console) tokens() {
 	lone.Kill()
 	c.refresh()
 	c.shows("#health", "Out of reach")
+	lone.Start()
+	c.shows("#health", "Healthy")
+	c.lacks("body", "does not answer")
 
 	c.open(c.nodes[0].HTTP)
 	c.signIn("root")

@@ -53,14 +53,14 @@ function state(node, missing) {
 
 function place(node) {
   const zone = node.members.find((member) => member.name === node.name)?.zone;
-  return node.stateless ? " stateless" : zone && ` zone ${visible(zone)}`;
+  return node.stateless ? "stateless" : zone && `zone ${visible(zone)}`;
 }
 
 const row = (name, node, tint, missing) =>
   el(
     "tr",
     "",
-    el("td", "", el("i", node ? tint : ""), visible(name), node && el("span", "muted", place(node))),
+    el("td", "", el("i", node ? tint : ""), visible(name), " ", node && el("span", "muted", place(node))),
     el("td", "", state(node, missing)),
     el("td", "number wide", node && whole(node.partitions.held)),
     el("td", "number wide", node && whole(node.partitions.backups)),

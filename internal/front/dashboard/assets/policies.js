@@ -109,6 +109,6 @@ function limit({ definition, text }) {
     "limit",
     definition.name !== "default" && `${visible(definition.name)}: `,
     limitText(text),
-    algorithm && el("span", "muted", ` (${algorithm})`),
+    algorithm && [" ", el("span", "muted", `(${algorithm})`)],
   );
 }
