@@ -4,7 +4,7 @@
 //
 //	go test ./faults -faults
 //	go test ./faults -faults -full -run 'TestUsage|TestDisk' -v
-//	go test ./faults -soak 30m -timeout 40m -run TestSoak -v
+//	go test ./faults -soak 30m -timeout 45m -run TestSoak -v
 //
 // TestSplit needs Linux, root, iproute2 and nftables.
 package faults

@@ -60,7 +60,7 @@ const row = (name, node, tint, missing) =>
   el(
     "tr",
     "",
-    el("td", "", el("i", node ? tint : ""), visible(name), " ", node && el("span", "muted", place(node))),
+    el("td", "", el("i", node ? tint : ""), visible(name), node && [" ", el("span", "muted", place(node))]),
     el("td", "", state(node, missing)),
     el("td", "number wide", node && whole(node.partitions.held)),
     el("td", "number wide", node && whole(node.partitions.backups)),
