@@ -77,7 +77,7 @@ func TestAKeyMayBeCalledTotal(t *testing.T) {
 func TestExportedKeysStayText(t *testing.T) {
 	for key, want := range map[string]string{
 		"acme": "acme", "42": "42", "10.0.0.1": "10.0.0.1", "2001:db8::1": "2001:db8::1", "3f9a": "3f9a",
-		"=1+1": "'=1+1", " @SUM(A1)": "' @SUM(A1)", "+1": "'+1", "-1": "'-1", "'a": "''a",
+		"=1+1": "'=1+1", " @SUM(A1)": "' @SUM(A1)", "+1": "'+1", "-1": "'-1", "'a": "''a", //nolint:gocritic // the leading space is the case
 		"007": "'007", "1234567890123456": "'1234567890123456", "1e5": "'1e5", "2027-01-02": "'2027-01-02",
 	} {
 		if got := UsageRow(&api.Usage{Key: key})[1]; got != want || Unquote(got) != key {
