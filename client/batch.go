@@ -4,9 +4,9 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"sync"
 
 	"github.com/weir/weir/internal/core/request"
+	"github.com/weir/weir/internal/rpc/stream"
 	"github.com/weir/weir/internal/rpc/wire"
 )
 
@@ -26,35 +26,48 @@ func (c *Client) Batch(ctx context.Context, reqs []Request, atomic bool) ([]Resu
 }
 
 func (c *Client) batchWhole(ctx context.Context, reqs []Request, atomic bool) ([]Result, error) {
-	results, err := c.sendBatch(ctx, hash(&reqs[0]), reqs, atomic)
-	if unanswered(err) {
+	results := make([]Result, len(reqs))
+	switch err := c.sendBatch(ctx, hash(&reqs[0]), &wire.Call{Operation: wire.Batch, Requests: reqs, Atomic: atomic}, results); {
+	case unanswered(err):
 		return slices.Repeat([]Result{c.failure()}, len(reqs)), nil
-	}
-	return results, err
-}
-
-func (c *Client) sendBatch(ctx context.Context, route uint64, reqs []Request, atomic bool) ([]Result, error) {
-	var reply wire.Reply
-	err := c.call(ctx, route, &wire.Call{Operation: wire.Batch, Requests: reqs, Atomic: atomic}, &reply)
-	switch {
 	case err != nil:
 		return nil, err
-	case reply.Count != len(reqs):
-		return nil, errBadReply
-	case reply.Count == 1:
-		return []Result{reply.Result}, nil
 	}
-	return reply.Results, nil
+	return results, nil
+}
+
+func (c *Client) sendBatch(ctx context.Context, route uint64, call *wire.Call, results []Result) error {
+	x, err := c.prepare(route, call)
+	if err != nil {
+		return err
+	}
+	return x.finishBatch(ctx, call, results)
+}
+
+func (x *exchange) finishBatch(ctx context.Context, call *wire.Call, results []Result) error {
+	var reply wire.Reply
+	if err := x.finish(ctx, call, &reply); err != nil {
+		return err
+	}
+	if reply.Count != call.Len() {
+		return errBadReply
+	}
+	return reply.ReadBatch(call, results)
 }
 
 // A share is the checks of a batch that one node holds.
 type share struct {
-	link    *link
-	route   uint64
-	places  []int  // in the batch
-	names   uint64 // a bit for each of the batch's pairs of policy and tier that it has
-	results []Result
-	err     error
+	link   *link
+	route  uint64
+	places []int  // in the batch
+	names  uint64 // a bit for each of the batch's pairs of policy and tier that it has
+
+	exchange exchange
+	err      error
+}
+
+func (s *share) of(batch []Request) *wire.Call {
+	return &wire.Call{Operation: wire.Batch, Requests: batch, Places: s.places}
 }
 
 // divide returns a batch's shares, or nil if it must go whole. One invalid check
@@ -66,6 +79,7 @@ func (t *table) divide(reqs []Request) (shares []share) {
 		return nil
 	}
 	type name struct{ policy, tier string }
+	shares = make([]share, 0, min(len(t.links), len(reqs)))
 	names := make([]name, 0, 64)
 	for i := range reqs {
 		req := &reqs[i]
@@ -97,44 +111,43 @@ func refused(err error) bool { return errors.Is(err, ErrInvalid) || errors.Is(er
 
 // batchInShares sends each share to its holder, which saves its checks a hop.
 func (c *Client) batchInShares(ctx context.Context, reqs []Request, shares []share) ([]Result, error) {
-	var sending sync.WaitGroup
-	for i := range shares[1:] {
-		sending.Go(func() { c.sendShare(ctx, shares[i+1].route, reqs, &shares[i+1]) })
+	if err := ctx.Err(); err != nil {
+		return nil, err
 	}
-	c.sendShare(ctx, shares[0].route, reqs, &shares[0])
-	sending.Wait()
+	for i := range shares {
+		s := &shares[i]
+		if s.exchange, s.err = c.prepare(s.route, s.of(reqs)); s.err == nil {
+			s.exchange.begin(s.link)
+		}
+	}
+	results := make([]Result, len(reqs))
+	stream.WaitAll(len(shares), func(i int) {
+		if s := &shares[i]; s.err == nil {
+			s.err = s.exchange.finishBatch(ctx, s.of(reqs), results)
+		}
+	})
 
 	taken := slices.IndexFunc(shares, func(s share) bool { return s.err == nil })
 	if taken < 0 && slices.ContainsFunc(shares, func(s share) bool { return refused(s.err) }) {
 		return c.batchWhole(ctx, reqs, false) // for an error that gives the check's place in the batch
 	}
-	results := make([]Result, len(reqs))
 	for i := range shares {
 		s := &shares[i]
 		if taken >= 0 && s.err != nil && !unanswered(s.err) {
 			// The nodes differ, as while their policies or tokens are being changed.
 			// Part of the batch is charged, so the node that took it gets the rest.
-			c.sendShare(ctx, shares[taken].route, reqs, s)
+			s.err = c.sendBatch(ctx, shares[taken].route, s.of(reqs), results)
 		}
-		if s.err != nil && !unanswered(s.err) && !refused(s.err) {
+		if s.err == nil {
+			continue
+		}
+		if !unanswered(s.err) && !refused(s.err) {
 			return nil, s.err
 		}
-		for j, place := range s.places {
-			if s.err == nil {
-				results[place] = s.results[j]
-			} else {
-				results[place] = c.failure()
-			}
+		for _, place := range s.places {
+			results[place] = c.failure()
 		}
 	}
 	joinTickets(results)
 	return results, nil
-}
-
-func (c *Client) sendShare(ctx context.Context, route uint64, batch []Request, s *share) {
-	reqs := make([]Request, len(s.places))
-	for i, place := range s.places {
-		reqs[i] = batch[place]
-	}
-	s.results, s.err = c.sendBatch(ctx, route, reqs, false)
 }

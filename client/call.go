@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/weir/weir/api"
 	"github.com/weir/weir/internal/core/request"
@@ -27,26 +28,66 @@ func unanswered(err error) bool {
 
 // call sends a call to the holder of route, or failing that to another node.
 func (c *Client) call(ctx context.Context, route uint64, call *wire.Call, reply *wire.Reply) error {
-	part, err := encode(call)
+	x, err := c.prepare(route, call)
 	if err != nil {
 		return err
 	}
-	deadline := c.nodes.now() + c.nodes.timeout
-	waits := call.Waits()
-	if waits {
-		deadline += min(call.Requests[0].Wait, api.MaxWait)
+	return x.finish(ctx, call, reply)
+}
+
+// exchange is a call's way through its attempts.
+type exchange struct {
+	nodes    *nodes
+	route    uint64
+	part     []byte
+	deadline time.Duration
+	// begun is the first attempt, on link, if begin has made it.
+	begun *stream.Call[wire.Reply]
+	link  *link
+}
+
+func (c *Client) prepare(route uint64, call *wire.Call) (exchange, error) {
+	part, err := encode(call)
+	x := exchange{nodes: c.nodes, route: route, part: part, deadline: c.nodes.now() + c.nodes.timeout}
+	if call.Waits() {
+		x.deadline += min(call.Requests[0].Wait, api.MaxWait)
 	}
+	return x, err
+}
+
+// begin makes the first attempt without waiting, if the link takes it.
+func (x *exchange) begin(l *link) {
+	x.begun, _ = l.begin(x.deadline, x.part) // finish meets a refusal again
+	x.link = l
+}
+
+// try makes an attempt, or waits for the one that has begun. It returns no link if
+// there is none to try.
+func (x *exchange) try(ctx context.Context, call *wire.Call, attempts int, reply *wire.Reply) (*link, error) {
+	if begun := x.begun; begun != nil {
+		x.begun = nil
+		return x.link, x.link.await(ctx, begun, reply)
+	}
+	l, err := x.nodes.pick(ctx, x.route, attempts, x.deadline)
+	switch {
+	case err != nil:
+		return nil, err
+	case !call.Waits():
+		return l, l.ask(ctx, x.deadline, x.part, reply)
+	}
+	if err = l.askPatiently(ctx, x.deadline, x.part, reply); err != nil {
+		call.Requests[0].Wait = max(x.deadline-x.nodes.timeout-x.nodes.now(), 0)
+		x.part, _ = encode(call) // it is no larger
+	}
+	return l, err
+}
+
+func (x *exchange) finish(ctx context.Context, call *wire.Call, reply *wire.Reply) error {
 	var unsure error // of an attempt that may have been applied
 	for attempts := 0; ; {
-		l, err := c.nodes.pick(ctx, route, attempts, deadline)
-		if err != nil {
+		l, err := x.try(ctx, call, attempts, reply)
+		if l == nil {
 			return cmp.Or(unsure, err)
-		}
-		if !waits {
-			err = l.ask(ctx, deadline, part, reply)
-		} else if err = l.askPatiently(ctx, deadline, part, reply); err != nil {
-			call.Requests[0].Wait = max(deadline-c.nodes.timeout-c.nodes.now(), 0)
-			part, _ = encode(call) // it is no larger
 		}
 		if err == nil {
 			return nil

@@ -27,7 +27,7 @@ var (
 // gone when they are sent. It refuses a call that would end the stream for everyone.
 func encode(call *wire.Call) ([]byte, error) {
 	chunk := chunks.Get().(*[]byte)
-	if usual := (1 + len(call.Requests)) * usualRequestBytes; cap(*chunk) < usual {
+	if usual := (1 + call.Len()) * usualRequestBytes; cap(*chunk) < usual {
 		*chunk = make([]byte, 0, max(chunkBytes, usual))
 	}
 	part := call.Append(*chunk)

@@ -122,15 +122,31 @@ func (l *link) verify(deadline time.Duration) error {
 
 // ask makes one call.
 func (l *link) ask(ctx context.Context, deadline time.Duration, part []byte, reply *wire.Reply) (err error) {
+	if len(part) > maxLoneBytes {
+		call, err := l.begin(deadline, part)
+		if err != nil {
+			return err
+		}
+		return l.await(ctx, call, reply)
+	}
 	l.asking.Add(1)
 	defer l.asking.Add(-1)
-	if len(part) <= maxLoneBytes {
-		*reply, err = l.caller.Ask(ctx, part, int64(deadline))
-	} else if call, refusal := l.caller.Go(part, int64(deadline)); refusal != nil {
-		return refusal
-	} else {
-		*reply, err = call.Wait(ctx)
+	*reply, err = l.caller.Ask(ctx, part, int64(deadline))
+	return cmp.Or(err, reply.Err)
+}
+
+// begin starts a call. Unless it fails, await must follow.
+func (l *link) begin(deadline time.Duration, part []byte) (*stream.Call[wire.Reply], error) {
+	call, err := l.caller.Go(part, int64(deadline))
+	if err == nil {
+		l.asking.Add(1)
 	}
+	return call, err
+}
+
+func (l *link) await(ctx context.Context, call *stream.Call[wire.Reply], reply *wire.Reply) (err error) {
+	defer l.asking.Add(-1)
+	*reply, err = call.Wait(ctx)
 	return cmp.Or(err, reply.Err)
 }
 

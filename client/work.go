@@ -54,9 +54,7 @@ func joinTickets(results []Result) {
 // askPatiently is ask for a check that may wait at its holder. If ctx ends, the
 // node is told so. Its reply then says whether the check had passed already.
 func (l *link) askPatiently(ctx context.Context, deadline time.Duration, part []byte, reply *wire.Reply) error {
-	l.asking.Add(1)
-	defer l.asking.Add(-1)
-	call, err := l.caller.Go(part, int64(deadline))
+	call, err := l.begin(deadline, part)
 	if err != nil {
 		return err
 	}
@@ -67,10 +65,7 @@ func (l *link) askPatiently(ctx context.Context, deadline time.Duration, part []
 		l.caller.Follow(cancel, int64(l.nodes.now()+l.nodes.timeout))
 		time.AfterFunc(l.nodes.timeout/hungTicks, giveUp)
 	})()
-	if *reply, err = call.Wait(patience); err == nil {
-		err = reply.Err
-	}
-	if err != nil && ctx.Err() != nil {
+	if err = l.await(patience, call, reply); err != nil && ctx.Err() != nil {
 		return ctx.Err()
 	}
 	return err

@@ -45,7 +45,7 @@ var mutants = []mutant{
 	{"a denied batch stays charged", "joins-and-leaves", tooHigh,
 		before("internal/core/request/atomic.go", "l.Undo(ctx, sums)", "return err")},
 	{"only the first of several limits is charged", "joins-and-leaves", `several: (too much|lost)`,
-		before("algo/apply.go", "cs[i].state = cs[i].limit.algorithm.add(", "if i > 0 { break }")},
+		before("algo/apply.go", "cs[i].add(c, c.Cost, now)", "if i > 0 { break }")},
 	{"rival definitions each admit their limit", "disagreement", `disputed-\w+: too much`,
 		append(before("algo/apply.go", "fits := loosest == nil ||", "loosest = nil"),
 			before("algo/apply.go", "cs.addToDisplaced(c, now)", "return")...)},

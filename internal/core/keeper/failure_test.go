@@ -43,10 +43,10 @@ func simulate(t *testing.T, test func(*testing.T, *simnet.Network)) {
 
 func ip(i int) string { return fmt.Sprint("127.0.0.", i+1) }
 
-// simulated starts the nodes n0, n1 and so on, and returns them with their hosts.
-func simulated(t *testing.T, network *simnet.Network, size int, configure func(int, *node.Config, *node.Environment)) ([]*node.Node, []*simnet.Host) {
+// simulated starts the nodes n0, n1 and n2, and returns them with their hosts.
+func simulated(t *testing.T, network *simnet.Network, configure func(int, *node.Config, *node.Environment)) ([]*node.Node, []*simnet.Host) {
 	var hosts []*simnet.Host
-	nodes := nodetest.ClusterIn(t, size, policies, func(i int, c *node.Config, env *node.Environment) {
+	nodes := nodetest.ClusterIn(t, 3, policies, func(i int, c *node.Config, env *node.Environment) {
 		hosts = append(hosts, network.Host(ip(i)))
 		c.Gossip, c.Secret, c.Recovery = ip(i)+":7072", "", recovery
 		if *env = (node.Environment{Host: hosts[i], Partitions: partitions}); configure != nil {
@@ -58,7 +58,7 @@ func simulated(t *testing.T, network *simnet.Network, size int, configure func(i
 
 // trio starts three nodes, and returns the first with the others' hosts.
 func trio(t *testing.T, network *simnet.Network) (*node.Node, []*simnet.Host) {
-	nodes, hosts := simulated(t, network, 3, nil)
+	nodes, hosts := simulated(t, network, nil)
 	return nodes[0], hosts[1:]
 }
 

@@ -123,7 +123,7 @@ func TestAStrangerAtAMembersAddressAndNameStaysApart(t *testing.T) {
 
 func TestWhatAnOlderMemberLacksIsRefusedUntilItHasGone(t *testing.T) {
 	simulate(t, func(t *testing.T, network *simnet.Network) {
-		nodes, _ := simulated(t, network, 3, func(i int, _ *node.Config, env *node.Environment) {
+		nodes, _ := simulated(t, network, func(i int, _ *node.Config, env *node.Environment) {
 			if i == 2 {
 				env.Lacks = 1 << algo.Charge
 			}
@@ -145,7 +145,7 @@ func TestWhatAnOlderMemberLacksIsRefusedUntilItHasGone(t *testing.T) {
 
 func TestStatelessMembersCountExactlyAndMoveNothing(t *testing.T) {
 	simulate(t, func(t *testing.T, network *simnet.Network) {
-		nodes, hosts := simulated(t, network, 3, nil)
+		nodes, hosts := simulated(t, network, nil)
 		moves := func() (sum uint64) {
 			for _, n := range nodes {
 				sum += n.Status().Partitions.HandOvers + n.Status().Partitions.Takeovers

@@ -161,9 +161,7 @@ func TestNonsenseDoesNoHarm(t *testing.T) {
 		"malformed operations": func(s *stranger) {
 			frame := s.ops(&pb.Op{Op: uint32(algo.Peek), Cost: 1})
 			frame.Definitions = append(frame.Definitions, noise(2, 50))
-			for _, op := range []*pb.Op{{Op: 99, Cost: 1}, {Limits: 1, Cost: 1}, {Limits: 2, Cost: 1}, {}, {Cost: -1}, {Cost: math.MaxInt64}, {Cost: 1, StartsOn: 32}} {
-				frame.Ops = append(frame.Ops, op)
-			}
+			frame.Ops = append(frame.Ops, []*pb.Op{{Op: 99, Cost: 1}, {Limits: 1, Cost: 1}, {Limits: 2, Cost: 1}, {}, {Cost: -1}, {Cost: math.MaxInt64}, {Cost: 1, StartsOn: 32}}...)
 			// They may be a newer release's, so the stream goes on.
 			var reply pb.Answers
 			if err := s.exchange("Forward", frame, &reply); err != nil || len(reply.Answers) < len(frame.Ops)-1 {

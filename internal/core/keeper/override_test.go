@@ -12,7 +12,7 @@ import (
 
 func TestAnOverrideOnARangeCoversItsAddressesThroughEveryFault(t *testing.T) {
 	simulate(t, func(t *testing.T, network *simnet.Network) {
-		nodes, hosts := simulated(t, network, 3, nil)
+		nodes, hosts := simulated(t, network, nil)
 		n := nodes[0]
 		set := func(key string, allow bool, span time.Duration) {
 			o := api.Override{Policy: "local", Key: key, Allow: allow}

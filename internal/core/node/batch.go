@@ -3,7 +3,6 @@ package node
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -11,7 +10,7 @@ import (
 
 	"github.com/weir/weir/algo"
 	"github.com/weir/weir/api"
-	"github.com/weir/weir/internal/core/keeper"
+	"github.com/weir/weir/internal/app/observe"
 	"github.com/weir/weir/internal/core/request"
 	"github.com/weir/weir/internal/rpc/stream"
 	"github.com/weir/weir/peer"
@@ -24,47 +23,100 @@ var spareJobs = sync.Pool{New: func() any { return new([]job) }}
 // Batch makes several checks, and answers in order. One invalid check refuses
 // them all. If atomic is set and one is denied, none is charged.
 func (n *Node) Batch(ctx context.Context, reqs []api.Request, atomic bool) ([]api.Result, error) {
-	if err := request.ValidateBatchSize(len(reqs)); err != nil {
-		return nil, err
+	results, pending, err := n.BeginBatch(reqs, atomic)
+	if pending != nil {
+		return pending.Wait(ctx)
 	}
-	spare := spareJobs.Get().(*[]job)
-	jobs := slices.Grow(*spare, len(reqs))[:len(reqs)]
+	return results, err
+}
+
+// PendingBatch is a batch that may have to wait for other nodes. It uses its
+// requests until Wait returns.
+type PendingBatch struct {
+	node             *Node
+	reqs             []api.Request
+	jobs             *[]job // from spareJobs
+	atomic, reserved bool
+	timer            observe.Timer
+}
+
+// BeginBatch starts a Batch, and never blocks. If it returns a PendingBatch, the
+// results come from that.
+func (n *Node) BeginBatch(reqs []api.Request, atomic bool) ([]api.Result, *PendingBatch, error) {
+	if err := request.ValidateBatchSize(len(reqs)); err != nil {
+		return nil, nil, err
+	}
+	b := PendingBatch{node: n, reqs: reqs, jobs: spareJobs.Get().(*[]job), atomic: atomic && len(reqs) > 1}
+	jobs := slices.Grow(*b.jobs, len(reqs))[:len(reqs)]
+	*b.jobs = jobs
 	for i := range reqs {
 		if reqs[i].Wait != 0 {
-			return nil, request.InBatch(i, request.Invalid("wait", "a batch cannot wait; remove it, or send the check alone"))
+			return nil, nil, request.InBatch(i, request.Invalid("wait", "a batch cannot wait; remove it, or send the check alone"))
 		}
 		if err := n.prepare(algo.Check, &reqs[i], &jobs[i]); err != nil {
-			return nil, request.InBatch(i, err)
+			return nil, nil, request.InBatch(i, err)
 		}
 	}
 	numberIDs(jobs)
-	reserved := reserveAll(jobs, reqs)
+	b.reserved = reserveAll(jobs, reqs)
 	if jobs[0].counts.Due() {
-		timer := jobs[0].counts.Start()
-		defer timer.Stop()
+		b.timer = jobs[0].counts.Start()
 	}
-	run := n.runApart
-	if atomic && len(jobs) > 1 {
-		run = n.runAtomic
+	if b.atomic || n.startAll(len(jobs), b.job) {
+		return nil, new(b), nil
 	}
-	if err := run(ctx, jobs); err != nil {
+	results, err := b.conclude()
+	return results, nil, err
+}
+
+func (b *PendingBatch) job(i int) *job { return &(*b.jobs)[i] }
+
+// Wait returns the results. Call it once.
+func (b *PendingBatch) Wait(ctx context.Context) ([]api.Result, error) {
+	if !b.atomic {
+		waitAll(ctx, len(b.reqs), b.job)
+	} else if err := b.node.runAtomic(ctx, *b.jobs); err != nil {
 		return nil, err
+	}
+	return b.conclude()
+}
+
+func (b *PendingBatch) conclude() ([]api.Result, error) {
+	defer b.timer.Stop()
+	jobs := *b.jobs
+	if !b.atomic {
+		if err := b.finishApart(); err != nil {
+			return nil, err
+		}
 	}
 	results := make([]api.Result, len(jobs))
 	for i := range jobs {
 		j := &jobs[i]
-		j.Op.Detail = reqs[i].Detail // runAtomic may have asked on behalf of another
+		j.Op.Detail = b.reqs[i].Detail // runAtomic may have asked on behalf of another
 		if describe(j.rule, &j.Op, &j.Answer, &results[i]); j.Op.Call.Op == algo.Check {
 			j.counts.Decided(j.Op.Policy, j.Op.Key, j.Answer.At, &results[i])
 		}
 	}
-	if reserved {
-		results[0].Ticket = batchTicket(jobs, reqs, results, atomic)
+	if b.reserved {
+		results[0].Ticket = batchTicket(jobs, b.reqs, results, b.atomic)
 	}
 	clear(jobs)
-	*spare = jobs[:0]
-	spareJobs.Put(spare)
+	*b.jobs = jobs[:0]
+	spareJobs.Put(b.jobs)
 	return results, nil
+}
+
+// finishApart ends a batch that is not atomic, where one check may fail by itself.
+func (b *PendingBatch) finishApart() (first error) {
+	for i := range b.reqs {
+		j := b.job(i)
+		err := b.node.finish(j)
+		if err != nil && j.err == nil && len(b.reqs) > 1 {
+			err = request.InBatch(i, fmt.Errorf("%w (the batch's other checks were made)", err))
+		}
+		first = cmp.Or(first, err)
+	}
+	return first
 }
 
 // numberIDs tells apart the checks of a batch that share an id and a key, so that
@@ -84,23 +136,6 @@ func numberIDs(jobs []job) {
 			op.ID += "\x00" + strconv.Itoa(seen[name])
 		}
 	}
-}
-
-// runApart is runAll for a batch that is not atomic, whose error is about one check.
-func (n *Node) runApart(ctx context.Context, jobs []job) error {
-	err := n.runAll(ctx, jobs)
-	if err == nil || len(jobs) == 1 {
-		return err
-	}
-	i := slices.IndexFunc(jobs, func(j job) bool { return j.Answer.Status != peer.Done && errors.Is(err, failure(j.Answer.Status)) })
-	if i < 0 {
-		return err
-	}
-	return request.InBatch(i, fmt.Errorf("%w (the batch's other checks were made)", err))
-}
-
-func (n *Node) runAll(ctx context.Context, jobs []job) error {
-	return n.run(ctx, len(jobs), func(i int) *job { return &jobs[i] })
 }
 
 // run starts count jobs before it waits for any, so that they share frames.
@@ -138,65 +173,4 @@ func (n *Node) finish(j *job) error {
 		return n.fail(j.rule, &j.Op, &j.Answer)
 	}
 	return nil
-}
-
-func (n *Node) runAtomic(ctx context.Context, jobs []job) error {
-	b := &atomicBatch{node: n, jobs: jobs}
-	b.Checks = make([]request.Check, len(jobs))
-	for i := range jobs {
-		j := &jobs[i]
-		alone := j.Op.ID != "" || j.Op.Ticket != "" || j.Op.Call.Costs != nil
-		b.Checks[i] = request.Check{Policy: j.Op.Policy, Key: j.Op.Key, Alone: alone, Shadow: j.rule.Shadow, Call: &j.Op.Call, Outcome: &j.Answer.Standing}
-		b.detail = b.detail || j.Op.Detail
-	}
-	err := b.Atomic(ctx, b)
-	for i, c := range b.Checks {
-		jobs[i].Answer = jobs[c.Sum].Answer
-	}
-	return err
-}
-
-// atomicBatch is a request.Limiter whose checks are jobs.
-type atomicBatch struct {
-	request.Batch
-	node   *Node
-	jobs   []job
-	detail bool // some check asks for it, and any may be answered for that one
-}
-
-func (b *atomicBatch) Run(ctx context.Context, checks []int) error {
-	for _, i := range checks {
-		b.jobs[i].Op.Detail = b.detail
-	}
-	return b.node.run(ctx, len(checks), func(i int) *job { return &b.jobs[checks[i]] })
-}
-
-// Undo also shows the figures as they are afterwards. A refund that fails leaves
-// a charge, which admits too little, never too much.
-func (b *atomicBatch) Undo(ctx context.Context, checks []int) {
-	n := b.node
-	var refunds []job
-	var charged []*job
-	for _, i := range checks {
-		j := &b.jobs[i]
-		if !j.Answer.Charged && (!j.Answer.Repeated || j.Op.Call.Op != algo.Check) {
-			continue
-		}
-		refund := job{Task: keeper.Task{Op: j.Op}, rule: j.rule, counts: j.counts}
-		refund.Op.Call.Op, refund.Op.Call.At, refund.Op.FailClosed = algo.Refund, j.Answer.At, false
-		refund.Op.Ticket = j.Answer.Ticket
-		if refund.Op.Undo = j.Op.ID != ""; j.local {
-			n.keeper.Local(&refund.Op, &j.Answer)
-		} else {
-			refunds, charged = append(refunds, refund), append(charged, j)
-		}
-	}
-	if err := n.runAll(ctx, refunds); err != nil && !errors.Is(err, api.ErrClosed) {
-		n.log.Debug("a denied batch stays partly charged", "error", err)
-	}
-	for i := range refunds {
-		if answer := refunds[i].Answer; answer.Status == peer.Done && answer.Allowed {
-			charged[i].Answer = answer
-		}
-	}
 }

@@ -119,8 +119,25 @@ func (s *session) Lingers(c *wire.Call) bool { return c.Waits() }
 // Abandon implements stream.Lingerer.
 func (s *session) Abandon() { s.waits.cancelAll() }
 
+// batch needs no goroutine if this node holds all the keys, as it does when the
+// client has divided its batch among the holders.
 func (s *session) batch(reqs []api.Request, atomic bool) (reply, func() reply) {
-	return s.spawn(len(reqs), func() reply { return wire.NewReply(s.node.Batch(context.Background(), reqs, atomic)) })
+	release, err := s.running.Reserve(len(reqs))
+	if err != nil {
+		return reply{Err: err}, nil
+	}
+	var pending *node.PendingBatch
+	defer func() {
+		if pending == nil {
+			release()
+		}
+	}()
+	results, pending, err := s.node.BeginBatch(reqs, atomic)
+	if pending == nil {
+		return wire.NewReply(results, err), nil
+	}
+	s.calls.KeepBatch()
+	return s.background(release, func() reply { return wire.NewReply(pending.Wait(context.Background())) })
 }
 
 func (s *session) override(o api.Override) (reply, func() reply) {
@@ -145,6 +162,10 @@ func (s *session) spawn(checks int, work func() reply) (reply, func() reply) {
 	if err != nil {
 		return reply{Err: err}, nil
 	}
+	return s.background(release, work)
+}
+
+func (s *session) background(release func(), work func() reply) (reply, func() reply) {
 	done := make(chan reply, 1)
 	go func() {
 		defer release()

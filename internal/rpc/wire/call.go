@@ -58,6 +58,8 @@ type Call struct {
 	// Op is what it does to its requests: in a batch, a check.
 	Op       algo.Op
 	Requests []api.Request
+	// Places, unless nil, picks the Requests that are sent.
+	Places []int
 	// Atomic is for a batch. Allow and Until are for an override.
 	Atomic, Allow bool
 	Until         time.Time
@@ -72,6 +74,22 @@ type Call struct {
 	Err error
 }
 
+// Len returns the number of requests that are sent.
+func (c *Call) Len() int {
+	if c.Places != nil {
+		return len(c.Places)
+	}
+	return len(c.Requests)
+}
+
+// Place returns the index in Requests of the i-th that is sent.
+func (c *Call) Place(i int) int {
+	if c.Places != nil {
+		return c.Places[i]
+	}
+	return i
+}
+
 // Waits reports whether the call is a check that may wait for its turn.
 func (c *Call) Waits() bool {
 	return c.Operation != Batch && len(c.Requests) == 1 && c.Requests[0].Wait > 0
@@ -81,10 +99,10 @@ func (c *Call) Waits() bool {
 func (c *Call) Append(b []byte) []byte {
 	b, call := begin(b, callsCall)
 	b = putInt(b, callOperation, int64(c.Operation))
-	for i := range c.Requests {
+	for i := range c.Len() {
 		var start int
 		b, start = begin(b, callRequest)
-		b = end(appendRequest(b, c.Op, &c.Requests[i]), start)
+		b = end(appendRequest(b, c.Op, &c.Requests[c.Place(i)]), start)
 	}
 	b = putBool(b, callAtomic, c.Atomic)
 	b = putBool(b, callAllow, c.Allow)
@@ -98,15 +116,19 @@ func (c *Call) Append(b []byte) []byte {
 	return end(putInt(b, callUntil, unixNano(c.Until)), call)
 }
 
+// maxIdleRequests bounds the room that a stream keeps between batches.
+const maxIdleRequests = 128
+
 // CallReader reads a stream's calls. The zero value is ready.
 type CallReader struct {
 	call   Call
 	single [1]api.Request
+	batch  []api.Request // room for the next
 	text   textPool
 }
 
-// Read visits the calls in a frame. A Call is valid until the next, except that a
-// batch's Requests and all text may be kept.
+// Read visits the calls in a frame. A Call is valid until the next, except that its
+// text may be kept.
 func (r *CallReader) Read(frame []byte, visit func(*Call)) error {
 	f := fields{rest: frame}
 	for f.next() {
@@ -121,6 +143,9 @@ func (r *CallReader) Read(frame []byte, visit func(*Call)) error {
 	}
 	return nil
 }
+
+// KeepBatch lets the visitor keep the Requests of the batch that it is visiting.
+func (r *CallReader) KeepBatch() { r.batch = nil }
 
 // readCall reads the requests last, since their operation may come after them.
 func (r *CallReader) readCall(data []byte) error {
@@ -153,7 +178,9 @@ func (r *CallReader) readCall(data []byte) error {
 	case c.Operation == Export:
 		c.Export, c.Err = readExport(page)
 	case c.Operation == Batch:
-		c.Requests, c.Err = readBatch(data, callRequest, requests, &r.text)
+		if c.Requests, c.Err = readBatch(r.batch, data, callRequest, requests, &r.text); cap(c.Requests) <= maxIdleRequests {
+			r.batch = c.Requests
+		}
 	case op < 0:
 		c.Err = fmt.Errorf("%w: operation %d is not one that this node knows; set one, such as OPERATION_CHECK", api.ErrInvalid, c.Operation)
 	case algo.Op(op) == algo.Assign:
@@ -168,13 +195,14 @@ func (r *CallReader) readCall(data []byte) error {
 	return f.err
 }
 
-// readBatch reads the checks that a message has under a tag. Its errors name the
-// check at fault.
-func readBatch(data []byte, check tag, count int, text *textPool) ([]api.Request, error) {
+// readBatch reads the checks that a message has under a tag, into room if they fit.
+// Its errors name the check at fault.
+func readBatch(room []api.Request, data []byte, check tag, count int, text *textPool) ([]api.Request, error) {
 	if err := request.ValidateBatchSize(count); err != nil {
 		return nil, err
 	}
-	reqs, f := make([]api.Request, count), fields{rest: data}
+	reqs, f := slices.Grow(room[:0], count)[:count], fields{rest: data}
+	clear(reqs)
 	for i := 0; f.next(); {
 		if f.tag == check {
 			if err := readRequest(&reqs[i], algo.Check, f.bytes, text); err != nil {

@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"bytes"
 	"fmt"
 
 	"google.golang.org/grpc/codes"
@@ -27,10 +28,12 @@ func Draining() []byte { return putBool(nil, repliesDraining, true) }
 // Reply is the outcome of a call on the stream. One result, the usual case,
 // needs no slice.
 type Reply struct {
-	// Count is the number of results: Result if it is 1, and else Results.
+	// Count is the number of results. If it is 1, that is Result. More are written
+	// from results, and read by ReadBatch.
 	Count   int
 	Result  api.Result
-	Results []api.Result
+	results []api.Result
+	encoded []byte
 	Routing *weirv1.RoutingResponse
 	Page    *weirv1.ExportPage
 	Err     error
@@ -41,7 +44,7 @@ func NewReply(results []api.Result, err error) Reply {
 	if len(results) == 1 {
 		return Reply{Count: 1, Result: results[0], Err: err}
 	}
-	return Reply{Count: len(results), Results: results, Err: err}
+	return Reply{Count: len(results), results: results, Err: err}
 }
 
 // Append appends the reply to call id as a frame of its own. Frames that are
@@ -60,8 +63,8 @@ func (r *Reply) Append(b []byte, id uint64) []byte {
 	case r.Count == 1:
 		b = putResult(b, &r.Result)
 	default:
-		for i := range r.Results {
-			b = putResult(b, &r.Results[i])
+		for i := range r.results {
+			b = putResult(b, &r.results[i])
 		}
 	}
 	return end(b, start)
@@ -97,7 +100,6 @@ func (r *ReplyReader) Read(frame []byte, visit func(id uint64, reply Reply)) (dr
 	return draining, nil
 }
 
-// readReply counts the results before it reads them, so as to allocate once.
 func (r *ReplyReader) readReply(reply *Reply, data []byte) (id uint64, _ error) {
 	var code codes.Code
 	var text, last []byte
@@ -128,13 +130,26 @@ func (r *ReplyReader) readReply(reply *Reply, data []byte) (id uint64, _ error) 
 	case reply.Count > api.MaxBatch:
 		return id, errMalformed
 	case reply.Count > 1:
-		reply.Results = make([]api.Result, reply.Count)
-		for i, again := 0, (fields{rest: data}); reply.Err == nil && again.next(); {
-			if again.tag == replyResult {
-				reply.Err = readResult(&reply.Results[i], again.bytes, &r.text)
-				i++
-			}
-		}
+		reply.encoded = bytes.Clone(data)
 	}
 	return id, f.err
+}
+
+// ReadBatch puts the results of a batch, which has as many requests, in their places.
+// Leaving that to the batch's caller spares a copy, and the stream's reader the work.
+func (r *Reply) ReadBatch(call *Call, results []api.Result) error {
+	if r.Count == 1 {
+		results[call.Place(0)] = r.Result
+		return nil
+	}
+	var text textPool
+	for i, f := 0, (fields{rest: r.encoded}); f.next(); {
+		if f.tag == replyResult {
+			if err := readResult(&results[call.Place(i)], f.bytes, &text); err != nil {
+				return err
+			}
+			i++
+		}
+	}
+	return nil
 }

@@ -21,7 +21,7 @@ func Request(op algo.Op, m *weirv1.Request) (req api.Request, err error) {
 // Checks reads those of a unary batch.
 func Checks(m *weirv1.BatchRequest) ([]api.Request, error) {
 	const batchCheck = 1<<3 | delimited
-	checks, err := readBatch(encode(m), batchCheck, len(m.Checks), nil)
+	checks, err := readBatch(nil, encode(m), batchCheck, len(m.Checks), nil)
 	request.ShareID(checks, m.Id)
 	request.ShareReserve(checks, m.Reserve)
 	return checks, err

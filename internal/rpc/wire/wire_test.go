@@ -153,6 +153,10 @@ func TestRepliesSurviveTheStream(t *testing.T) {
 	}
 	var got []Reply
 	draining, err := new(ReplyReader).Read(reread(t, frame, new(weirv1.StreamReplies)), func(id uint64, r Reply) {
+		if r.Count > 1 {
+			results := make([]api.Result, r.Count)
+			r = NewReply(results, r.ReadBatch(&Call{}, results))
+		}
 		if id == uint64(len(got)) {
 			got = append(got, r)
 		}
@@ -307,15 +311,15 @@ func FuzzCalls(f *testing.F) {
 
 func FuzzReplies(f *testing.F) {
 	f.Add((&Reply{Count: 1, Result: fullResult}).Append(Draining(), 300))
-	f.Add((&Reply{Results: []api.Result{{}, fullResult}}).Append(nil, 0))
+	f.Add((&Reply{results: []api.Result{{}, fullResult}}).Append(nil, 0))
 	f.Add((&Reply{Err: api.ErrInvalid}).Append(nil, 1))
 	f.Add((&Reply{Page: PageMessage(&export.Page{Usage: []api.Usage{{Key: "k", Used: 1}}, Next: "\x00\x01"})}).Append(nil, 2))
 	f.Fuzz(func(t *testing.T, frame []byte) {
 		var ids, want []uint64
 		draining, err := new(ReplyReader).Read(frame, func(id uint64, r Reply) {
-			if ids = append(ids, id); r.Count > 1 && len(r.Results) != r.Count {
-				t.Errorf("got %+v", r)
-			}
+			ids = append(ids, id)
+			// It may refuse a result, but must not write past those that it counted.
+			_ = r.ReadBatch(&Call{}, make([]api.Result, r.Count))
 		})
 		var m weirv1.StreamReplies
 		if err != nil || proto.Unmarshal(frame, &m) != nil {
