@@ -52,9 +52,10 @@ func Start(ctx context.Context, cfg Config) (*Node, error) {
 
 // Check decides, and charges the cost if it is allowed. Being over the limit is
 // a result, not an error.
-func (n *Node) Check(ctx context.Context, req Request) (Result, error) {
+func (n *Node) Check(ctx context.Context, req Request) (res Result, err error) {
 	request.Trim(algo.Check, &req)
-	return n.node.Do(ctx, algo.Check, &req) // not by way of do, which would copy the result once more
+	err = n.node.DoInto(ctx, algo.Check, &req, &res) // do would copy the result
+	return res, err
 }
 
 // Peek says what Check would decide, and charges nothing.

@@ -145,6 +145,9 @@ func (s *Limits) Len() int { return len(s.list) }
 // At returns a limit with its defaults filled in. The caller must not modify it.
 func (s *Limits) At(i int) *Limit { return &s.list[i].Limit }
 
+// Capacity is At(i).Capacity, without a copy of the limit.
+func (s *Limits) Capacity(i int) int64 { return s.list[i].capacity }
+
 // Strict reports whether a crash may lose no usage at all.
 func (s *Limits) Strict() bool { return s.strict }
 

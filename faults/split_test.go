@@ -112,7 +112,7 @@ func TestSplitHealsByItself(t *testing.T) {
 	spend(t, "on the larger side", most, both, limit+2, limit)
 	spend(t, "on the smaller side", least, both, limit+2, limit)
 	spend(t, "on the larger side", most, uneven, 3, 3)
-	spend(t, "on the smaller side", least, uneven, 7, 7)
+	spend(t, "on the smaller side", least, uneven, 5, 5)
 	<-heal
 
 	shell(t, "ip netns exec host3 nft delete table ip split")
@@ -124,5 +124,5 @@ func TestSplitHealsByItself(t *testing.T) {
 	}
 	spend(t, "afterwards, used up before", all, before, 3, 0)
 	spend(t, "afterwards, used up on both sides", all, both, 3, 0)
-	spend(t, "afterwards, with the larger usage at 7", all, uneven, limit, 3)
+	spend(t, "afterwards, with 3 and 5 added up", all, uneven, limit, limit-8)
 }

@@ -96,8 +96,10 @@ func (s *Set) CheckAssignment(a *api.Assignment) error {
 }
 
 func (p *compiled) ruleOf(key string) *Rule {
-	if rule := p.keys[key]; rule != nil {
-		return rule
+	if len(p.keys) > 0 { // even an empty map costs a call
+		if rule := p.keys[key]; rule != nil {
+			return rule
+		}
 	}
 	if len(p.digests) > 0 {
 		var scratch [api.MaxKeyBytes]byte

@@ -64,7 +64,7 @@ func (t *turn) apply(op *peer.Op, answer *peer.Answer) {
 		t.renew(op, answer)
 	case op.ID != "" && t.repeats(op, answer):
 	case op.Ticket != "" && t.resent(op, answer):
-	case t.overridden(op, answer):
+	case t.mayBeOverridden() && t.overridden(op, answer):
 	default:
 		var outcome store.Outcome
 		if t.call.Limits.Plain() && op.Ticket == "" && op.Wait <= 0 && t.ahead == nil {
@@ -113,6 +113,8 @@ func (t *turn) setOverride(op *peer.Op, answer *peer.Answer) {
 	blindLift := answer.Degraded && op.Override.Until <= t.now.Wall
 	t.admitted(t.table.SetOverride(&t.key, *op.Override, t.now.Wall, t.stamp) && (!blindLift || t.table.LiftUnseen(&t.key, t.now.Wall, t.stamp)), answer)
 }
+
+func (t *turn) mayBeOverridden() bool { return t.table.HasRecords() || t.keeper.ranges.Load() != nil }
 
 // overridden answers a check as an override dictates, and reports whether there is one.
 func (t *turn) overridden(op *peer.Op, answer *peer.Answer) bool {

@@ -29,11 +29,18 @@ func (n *Node) Check(ctx context.Context, req api.Request) (api.Result, error) {
 
 // Do runs one operation.
 func (n *Node) Do(ctx context.Context, kind algo.Op, req *api.Request) (res api.Result, err error) {
-	var p Pending
-	if err = n.begin(kind, req, &p, &res); p.waiting {
-		err = p.wait(ctx, &res)
-	}
+	err = n.DoInto(ctx, kind, req, &res)
 	return res, err
+}
+
+// DoInto is Do into a zero Result. Copying one that has just been written stalls
+// the processor for a noticeable part of a check.
+func (n *Node) DoInto(ctx context.Context, kind algo.Op, req *api.Request, res *api.Result) error {
+	var p Pending
+	if err := n.begin(kind, req, &p, res); !p.waiting {
+		return err
+	}
+	return p.wait(ctx, res)
 }
 
 // CheckInShadow is Check under a shadow policy, which inline limits cannot ask for.

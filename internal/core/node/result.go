@@ -12,9 +12,12 @@ import (
 
 // describe fills in a zero result from an answer.
 func describe(rule *policy.Rule, op *peer.Op, answer *peer.Answer, res *api.Result) {
-	limits := cmp.Or(answer.Limits, rule.Limits)
+	limits := rule.Limits
+	if answer.Limits != nil {
+		limits = answer.Limits
+	}
 	binding := limits.At(answer.Binding)
-	res.Allowed, res.Degraded, res.Name, res.Limit = answer.Allowed, answer.Degraded, binding.Name, binding.Capacity()
+	res.Allowed, res.Degraded, res.Name, res.Limit = answer.Allowed, answer.Degraded, binding.Name, limits.Capacity(answer.Binding)
 	res.Remaining, res.ResetAfter, res.RetryAfter = answer.Remaining, answer.ResetAfter, answer.RetryAfter
 	res.Used, res.Repeated = answer.Used, answer.Repeated
 	res.At = time.Unix(0, answer.At)
