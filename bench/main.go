@@ -26,10 +26,10 @@ An error, a degraded answer or an unexpected verdict fails the row, and makes th
 exit code 1. A missed target does not. HTTP load comes from a minimal client of
 this command's own, which checks each reply's status and content.
 
-Weir has replication, metrics and snapshots on. An embedded node gets a budget of
-4 GiB, so that nothing is evicted. A snapshot comes every 5 s, so rows with many
-keys run five times as long as -time. The empty gRPC handler has Weir's codec and
-server options. Needs redis-server 8.8 or later on the PATH, for INCREX.
+Weir has replication, metrics and the disk on. An embedded node gets a budget of
+4 GiB, so that nothing is evicted. Rows with many keys run five times as long as
+-time, to take in compaction. The empty gRPC handler has Weir's codec and server
+options. Needs redis-server 8.8 or later on the PATH, for INCREX.
 
 Nothing is pinned to a core: callers and servers share them all. So each rate has
 beside it the CPU time of a check, in all servers and in this command. That of an

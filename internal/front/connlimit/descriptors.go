@@ -10,7 +10,7 @@ import (
 var process = newPool(callersShare(descriptorLimit()))
 
 // callersShare returns how many of the process's descriptors callers may hold.
-// The rest are for snapshots, configuration files and the other nodes: a quarter,
+// The rest are for the data folder, configuration files and the other nodes: a quarter,
 // but from 64 to 2,048, and never more than half.
 func callersShare(limit uint64) int {
 	reserve := min(max(limit/4, 64), 2048, limit/2)
