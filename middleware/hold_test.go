@@ -62,6 +62,26 @@ func TestASlotIsRenewedUntilItsHandlerEndsEvenInAPanic(t *testing.T) {
 	})
 }
 
+// abandoning stands for a node whose answer has to wait: it makes the check, and
+// then gives up if the caller has.
+type abandoning struct{ *weirtest.Limiter }
+
+func (l abandoning) Check(ctx context.Context, req weir.Request) (weir.Result, error) {
+	res, err := l.Limiter.Check(context.WithoutCancel(ctx), req)
+	if ctx.Err() != nil {
+		return weir.Result{}, ctx.Err()
+	}
+	return res, err
+}
+
+func TestAVisitorWhoHasGoneAlreadyKeepsNoSlot(t *testing.T) {
+	limiter := weirtest.New(t, weirtest.Policies(t, heldPolicies))
+	gone, hangUp := context.WithCancel(t.Context())
+	hangUp()
+	byK(abandoning{limiter}).Handler(http.NotFoundHandler()).ServeHTTP(httptest.NewRecorder(), httptest.NewRequestWithContext(gone, http.MethodGet, "/", nil))
+	expectUsed(t, limiter, [3]int64{1, 0, 0})
+}
+
 func TestAGRPCCallCountsByItsHTTPStatus(t *testing.T) {
 	limiter := weirtest.New(t, weirtest.Policies(t, heldPolicies))
 	m := byK(limiter)

@@ -148,8 +148,8 @@ func (m *Middleware) decide(r *http.Request, out http.Header) (api.Result, *hold
 	for i := range checks {
 		checks[i].Reserve = checks[i].Reserve || checks[i].Costs != nil || m.Reserve || m.Counts != nil
 	}
-	if ctx.Done() != nil && ctx.Err() == nil && len(checks) > 0 && checks[0].Wait == 0 {
-		// A caller who hangs up now must not leave a slot that nobody knows of.
+	if ctx.Done() != nil && len(checks) > 0 && checks[0].Wait == 0 {
+		// A caller who hangs up, or already has, must not leave a slot that nobody knows of.
 		ctx = context.WithoutCancel(ctx)
 	}
 	res, all, err := gate.Decide(ctx, m.limiter, checks)

@@ -47,12 +47,18 @@ type Task struct {
 	misrouted bool
 }
 
+// Supports reports whether every member's release can do an operation.
+func (k *Keeper) Supports(op *peer.Op) bool {
+	lacking := peer.Features(k.lacking.Load())
+	return lacking == 0 || lacking&op.Needs() == 0
+}
+
 // Begin starts the task's operation, and never blocks. It reports whether the
 // answer is final; if not, call Wait.
 func (k *Keeper) Begin(t *Task) (done bool) {
 	p := k.partitionOf(t.Op.Policy, t.Op.Key)
 	t.Answer = peer.Answer{}
-	if lacking := peer.Features(k.lacking.Load()); lacking != 0 && lacking&t.Op.Needs() != 0 {
+	if !k.Supports(&t.Op) {
 		t.Answer.Status = peer.Unsupported
 		return true
 	}

@@ -21,6 +21,12 @@ var workSeeds = flag.Uint64("work.seeds", 1, "how many runs of each fault the te
 const (
 	slots = 3
 	lease = 6 * time.Second
+	// reserved is the tokens that each check asks for.
+	reserved = 1000
+	// mergeTime is how long the sides of a split may take to merge.
+	mergeTime = 2 * time.Second
+	// roundTrip is the most that a denial takes if it is sent only once.
+	roundTrip = 10 * time.Millisecond
 )
 
 // eachFault runs a test for each single fault and seed. It brings the fault about by calling befall.
@@ -69,7 +75,7 @@ func (c *customer) do(random *rand.Rand, op algo.Op, req api.Request) (res api.R
 func (c *customer) stream(random *rand.Rand) {
 	pause := func() { time.Sleep(time.Duration(random.Int64N(int64(400 * time.Millisecond)))) }
 	pause()
-	held, tokens := tenure{asked: time.Now()}, int64(1000)
+	held, tokens := tenure{asked: time.Now()}, int64(reserved)
 	res, _ := c.do(random, algo.Check, api.Request{Policy: "model", Key: c.key, Costs: map[string]int64{"tokens": tokens}, ID: fmt.Sprint(random.Uint64())})
 	held.taken, held.released, held.freed = time.Now(), held.asked.Add(lease), time.Now().Add(lease)
 	if !res.Allowed {
@@ -88,7 +94,7 @@ func (c *customer) stream(random *rand.Rand) {
 			held.released = time.Now()
 		}
 		c.do(random, algo.Settle, api.Request{Ticket: res.Ticket, Costs: map[string]int64{"tokens": tokens}}) //nolint:errcheck // It tries until it succeeds.
-		held.freed, held.givenBack = time.Now(), max(1000-tokens, 0)
+		held.freed, held.givenBack = time.Now(), max(reserved-tokens, 0)
 		c.do(random, algo.Settle, api.Request{Ticket: res.Ticket, Costs: map[string]int64{"tokens": tokens}}) //nolint:errcheck // Likewise.
 	}
 	c.note(held, 1, tokens)
@@ -151,6 +157,18 @@ func (c *customer) judge(seen []sighting, splitFrom, splitTo time.Time) {
 			c.t.Errorf("key %s held %d slots at %s", c.key, n, at.Format(time.StampMilli))
 		}
 	}
+	// A check that is in flight as the split begins or heals may be allowed by one
+	// holder, unheard, and then denied by the other. It stays counted, and its slot
+	// lasts until its lease ends.
+	var unheard int64
+	for i := range c.tenures {
+		held := &c.tenures[i]
+		begins := !held.asked.After(splitFrom) && held.freed.After(splitFrom)
+		heals := apart(held.freed) && held.freed.After(splitTo.Add(-mergeTime)) && held.freed.Sub(held.asked) > roundTrip
+		if denied := held.taken.IsZero(); denied && !splitTo.IsZero() && (begins || heals) {
+			unheard, held.freed = unheard+1, held.freed.Add(lease)
+		}
+	}
 	for _, s := range seen {
 		least := c.count(func(h tenure) bool { return h.taken.Before(s.from) && h.released.After(s.to) })
 		most := c.count(func(h tenure) bool { return !h.asked.After(s.to) && !h.freed.Before(s.from) })
@@ -166,7 +184,9 @@ func (c *customer) judge(seen []sighting, splitFrom, splitTo time.Time) {
 			kept += held.givenBack
 		}
 	}
-	if l := c.peek(rand.New(rand.NewPCG(0, 0))); l[0].Used != c.requests || l[1].Used < c.tokens || l[1].Used > c.tokens+kept || l[2].Used != 0 || c.requests < slots {
+	l := c.peek(rand.New(rand.NewPCG(0, 0)))
+	extra := l[0].Used - c.requests
+	if tokens := c.tokens + extra*reserved; extra < 0 || extra > unheard || l[1].Used < tokens || l[1].Used > tokens+kept || l[2].Used != 0 || c.requests < slots {
 		c.t.Errorf("key %s ends with %d requests, %d tokens and %d slots, want %d, %d and 0", c.key, l[0].Used, l[1].Used, l[2].Used, c.requests, c.tokens)
 	}
 }
@@ -182,7 +202,7 @@ func TestSlotsAndSettlingAreExactThroughEverySingleFault(t *testing.T) {
 		time.Sleep(time.Second + time.Duration(seed)*37*time.Millisecond)
 		splitFrom, splitTo := time.Now(), time.Time{}
 		if befall(); fault == "split" {
-			splitTo = time.Now().Add(2 * time.Second) // by when the sides have merged
+			splitTo = time.Now().Add(mergeTime)
 		}
 		running.Wait()
 		time.Sleep(lease)

@@ -136,16 +136,21 @@ func TestABatchWithAnIDIsAppliedOnce(t *testing.T) {
 	}
 }
 
-func TestARetryThatIsDeniedUndoesWhatAnEarlierTryCharged(t *testing.T) {
+func TestARetryThatIsDeniedRefundsNoWorkThatWasDone(t *testing.T) {
 	a := asker{t, nodetest.Start(t, plans)}
-	charged, full := api.Request{Policy: "small", Key: "charged", ID: "batch"}, api.Request{Policy: "small", Key: "full", ID: "batch"}
-	a.do(algo.Check, charged) // as far as the first try came
-	a.do(algo.Charge, api.Request{Policy: "small", Key: "full", Cost: 3})
-	if results, err := a.Batch(t.Context(), []api.Request{charged, full}, true); err != nil || results[1].Allowed {
-		t.Errorf("got %+v, %v", results, err)
-	}
-	if res := a.do(algo.Peek, api.Request{Policy: "small", Key: "charged"}); res.Used != 0 {
-		t.Errorf("after a denied batch, its first key has used %d", res.Used)
+	billed, other := api.Request{Policy: "quota", Key: "acme", Cost: 1000, ID: "work"}, api.Request{Policy: "small", Key: "k", Cost: 2}
+	for try, batch := range [][]api.Request{
+		{billed, other},
+		{billed, other}, // denied at its peek
+		{billed, {Policy: "small", Key: "late", Cost: 2, ID: "a"}, {Policy: "small", Key: "late", Cost: 2, ID: "b"}}, // and after it
+	} {
+		results, err := a.Batch(t.Context(), batch, true)
+		if err != nil || results[len(batch)-1].Allowed != (try == 0) {
+			t.Fatalf("try %d: got %+v, %v", try, results, err)
+		}
+		if res := a.do(algo.Peek, api.Request{Policy: "quota", Key: "acme", Detail: true}); res.Limits[1].Used != 1000 {
+			t.Errorf("after try %d the key has used %d", try, res.Limits[1].Used)
+		}
 	}
 }
 

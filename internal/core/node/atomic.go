@@ -3,6 +3,7 @@ package node
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/weir/weir/algo"
 	"github.com/weir/weir/api"
@@ -33,13 +34,22 @@ type atomicBatch struct {
 	node   *Node
 	jobs   []job
 	detail bool // some check asks for it, and any may be answered for that one
+	// earlier are the checks that another request has made under their id. Its
+	// caller may have done the work, so they are never undone.
+	earlier []int
 }
 
 func (b *atomicBatch) Run(ctx context.Context, checks []int) error {
 	for _, i := range checks {
 		b.jobs[i].Op.Detail = b.detail
 	}
-	return b.node.run(ctx, len(checks), func(i int) *job { return &b.jobs[checks[i]] })
+	err := b.node.run(ctx, len(checks), func(i int) *job { return &b.jobs[checks[i]] })
+	for _, i := range checks {
+		if j := &b.jobs[i]; j.Op.Call.Op == algo.Peek && j.Answer.Repeated {
+			b.earlier = append(b.earlier, i)
+		}
+	}
+	return err
 }
 
 // Undo also shows the figures as they are afterwards. A refund that fails leaves
@@ -50,7 +60,7 @@ func (b *atomicBatch) Undo(ctx context.Context, checks []int) {
 	var charged []*job
 	for _, i := range checks {
 		j := &b.jobs[i]
-		if !j.Answer.Charged && (!j.Answer.Repeated || j.Op.Call.Op != algo.Check) {
+		if !j.Answer.Charged && (!j.Answer.Repeated || j.Op.Call.Op != algo.Check || slices.Contains(b.earlier, i)) {
 			continue
 		}
 		refund := job{Task: keeper.Task{Op: j.Op}, rule: j.rule, counts: j.counts}

@@ -59,6 +59,12 @@ func (n *Node) BeginBatch(reqs []api.Request, atomic bool) ([]api.Result, *Pendi
 	}
 	numberIDs(jobs)
 	b.reserved = reserveAll(jobs, reqs)
+	for i := range jobs {
+		// A client sends a batch again if it is unavailable, so none of it may be made.
+		if !n.keeper.Supports(&jobs[i].Op) {
+			return nil, nil, request.InBatch(i, errUnsupported)
+		}
+	}
 	if jobs[0].counts.Due() {
 		b.timer = jobs[0].counts.Start()
 	}

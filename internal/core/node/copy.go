@@ -3,6 +3,9 @@ package node
 import (
 	"context"
 	"fmt"
+	"log/slog"
+	"sync/atomic"
+	"time"
 
 	"github.com/weir/weir/api"
 	"github.com/weir/weir/peer"
@@ -14,7 +17,9 @@ func (n *Node) Partitions() int { return n.keeper.Partitions() }
 // Export returns all that the holder of a partition has. It fails where that may
 // not be all of its usage.
 func (n *Node) Export(ctx context.Context, partition int) ([]byte, error) {
-	return n.copy(ctx, partition, nil)
+	data, err := n.copy(ctx, partition, nil)
+	n.logCopy("backup", &n.backupLogged, partition, err)
+	return data, err
 }
 
 // Import has the holder of a partition merge what Export returned, in this
@@ -24,7 +29,17 @@ func (n *Node) Import(ctx context.Context, partition int, data []byte) error {
 		return fmt.Errorf("%w: partition %d is empty", api.ErrInvalid, partition)
 	}
 	_, err := n.copy(ctx, partition, data)
+	n.logCopy("restore", &n.restoreLogged, partition, err)
 	return err
+}
+
+// logCopy logs a backup or a restore, which is a call for each partition, once a
+// minute and at each failure.
+func (n *Node) logCopy(action string, logged *atomic.Int64, partition int, err error) {
+	if now := n.keeper.Now(); err != nil || now-logged.Load() > int64(time.Minute) {
+		logged.Store(now)
+		n.logAction(action, &peer.Op{}, err, slog.Int("partition", partition))
+	}
 }
 
 func (n *Node) copy(ctx context.Context, partition int, data []byte) ([]byte, error) {

@@ -51,6 +51,7 @@ func (n *Node) page(ctx context.Context, req export.Request) (*export.Page, erro
 	table, then, status, err := n.keeper.Accounts(ctx, partition, req.Policy)
 	switch {
 	case err != nil:
+		n.logAction("export", &peer.Op{Policy: req.Policy}, err)
 		return nil, err
 	case status != peer.Done:
 		page.Incomplete = fmt.Sprintf("partition %d is out of reach, or may lack usage; try again once \"weir status\" says healthy", partition)

@@ -57,6 +57,8 @@ type Node struct {
 
 	shutdown    sync.Once
 	shutdownErr error
+
+	backupLogged, restoreLogged atomic.Int64 // wall times
 }
 
 // inForce is a set of policies with their counters, by a rule's Index.

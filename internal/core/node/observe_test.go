@@ -167,6 +167,26 @@ func TestActionsAndDenialsAreLoggedByDigest(t *testing.T) {
 	}
 }
 
+func TestABackupAndARestoreAreLoggedOnce(t *testing.T) {
+	var logs bytes.Buffer
+	n := nodetest.StartConfig(t, node.Config{Logger: slog.New(slog.NewTextHandler(&logs, nil))})
+	for partition := range 3 {
+		data, err := n.Export(t.Context(), partition)
+		if err == nil {
+			err = n.Import(t.Context(), partition, data)
+		}
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	if err := n.Shutdown(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	if strings.Count(logs.String(), "msg=backup ") != 1 || strings.Count(logs.String(), "msg=restore ") != 1 {
+		t.Errorf("the log has:\n%s", &logs)
+	}
+}
+
 func TestTheNodeThatWasAskedCounts(t *testing.T) {
 	registries := []*prometheus.Registry{prometheus.NewRegistry(), prometheus.NewRegistry()}
 	nodes := nodetest.Cluster(t, 2, twoPolicies, func(i int, c *node.Config) { c.Registerer = registries[i] })

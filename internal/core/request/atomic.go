@@ -32,8 +32,7 @@ type Check struct {
 type Limiter interface {
 	// Run makes the calls of these checks, all at once.
 	Run(ctx context.Context, checks []int) error
-	// Undo refunds those of them that their latest run charged, or found charged
-	// under their id.
+	// Undo refunds those of them that their latest run charged.
 	Undo(ctx context.Context, checks []int)
 }
 
@@ -65,7 +64,7 @@ func (b *Batch) Atomic(ctx context.Context, l Limiter) error {
 	for _, i := range sums {
 		b.Checks[i].Call.Op = b.Checks[i].op
 	}
-	if err != nil {
+	if err != nil || !b.allowed(sums) {
 		return err
 	}
 	if ctx.Done() != nil {
@@ -73,12 +72,7 @@ func (b *Batch) Atomic(ctx context.Context, l Limiter) error {
 		// operation has a deadline of its own.
 		ctx = context.WithoutCancel(ctx)
 	}
-	if b.allowed(sums) {
-		err = b.charge(ctx, l, sums)
-	}
-	// Even after the peeks alone: an earlier try under the same ids may have been
-	// cut short, and left some checks charged.
-	if err != nil || !b.allowed(sums) {
+	if err = b.charge(ctx, l, sums); err != nil || !b.allowed(sums) {
 		l.Undo(ctx, sums)
 	}
 	return err

@@ -1,6 +1,13 @@
 package store
 
-import "slices"
+import (
+	"slices"
+	"time"
+)
+
+// ticketUse is how long a ticket counts as in use after its lease, or after its
+// check if it has none. Few calls to a model take longer.
+const ticketUse = 5 * time.Minute
 
 // shed makes room for a record of a kind that never refuses one. Only a table that
 // has more than an even part of the share gives any up, so a flood in one partition
@@ -14,8 +21,11 @@ func (t *Table) shed(k kind, bytes int) bool {
 	if t.staged || s.fits(k, bytes) || int64(len(t.recordsOf(k))*bytes*len(s.tables)) <= share {
 		return false
 	}
-	oldest := t.oldestEighth(k)
-	if k != penaltyKind && oldest > t.swept && s.byKind[k].Load() < 2*share {
+	oldest, lapsed := t.oldestEighth(k), t.swept
+	if k == ticketKind {
+		lapsed -= int64(ticketUse)
+	}
+	if k != penaltyKind && oldest > lapsed && s.byKind[k].Load() < 2*share {
 		return false
 	}
 	dropped := t.dropUpTo(k, oldest, 0)

@@ -139,21 +139,24 @@ func TestFloodsOfPenaltiesAndTicketsStayInTheirShares(t *testing.T) {
 
 func TestAbandonedTicketsDoNotPushOutThoseOfABusyKey(t *testing.T) {
 	f := newFixture(4<<20, 64)
+	noLease := &algo.Call{Op: algo.Check, Limits: monthly, Cost: 1}
 	issue := func(key string, id int) {
-		f.table(key).Issue(NewKey("p", key), fmt.Sprint(id), modelCall(algo.Check, 1), f.now, f.stamp)
+		f.table(key).Issue(NewKey("p", key), fmt.Sprint(id), noLease, f.now, f.stamp)
 	}
 	for i := range 5000 {
 		issue(fmt.Sprint("gone", i), i)
 	}
-	f.advance(2 * time.Minute)
+	f.advance(2 * ticketUse)
 	f.sweep()
 	const streams = 300 // far more than a table's even part
 	for i := range streams {
 		issue("busy", i)
 	}
+	f.advance(time.Minute)
+	f.sweep()
 	for i := range streams {
 		if f.settle("busy", fmt.Sprint(i), 1) != Settled {
-			t.Fatalf("ticket %d was dropped while its lease ran", i)
+			t.Fatalf("ticket %d was dropped while in use", i)
 		}
 	}
 }

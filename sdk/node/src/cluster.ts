@@ -147,7 +147,10 @@ export class Cluster {
   #connect(wait: Wait | undefined): Connection {
     const address = this.addresses[this.#current] as Address;
     if (wait) {
-      const own = new Connection(address, this.settings, wait.ms);
+      // Its answer may be minutes away, so the greeting must do to end an outage.
+      const own = new Connection(address, this.settings, wait.ms, () => {
+        this.#outage = undefined;
+      });
       this.#waiting.add(own);
       return own;
     }

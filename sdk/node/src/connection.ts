@@ -60,6 +60,7 @@ export class Connection {
     readonly address: Address,
     private readonly settings: Settings,
     private readonly waitMs = 0,
+    private readonly opened?: () => void,
   ) {
     const { host, port } = address;
     const options = { host, port, onread: { buffer: readBuffer, callback: (length: number) => this.#read(length) } };
@@ -142,6 +143,7 @@ export class Connection {
       this.#socket.write(new Command("AUTH").text(this.settings.token).encode(), "latin1");
     } else {
       this.#state = "open";
+      this.opened?.();
       this.#flush();
     }
   }

@@ -2,6 +2,7 @@
 
 import { createHash } from "node:crypto";
 import type { IncomingMessage, ServerResponse } from "node:http";
+import type { Socket } from "node:net";
 import type { Weir } from "./client.js";
 import { WeirError } from "./errors.js";
 import type { Check } from "./request.js";
@@ -54,7 +55,7 @@ export function limiter<Request>(weir: Weir, options: LimitOptions<Request>) {
       ietfHeaders,
       namedHeaders,
     });
-    if (verdict.ticket) hold(weir, verdict.ticket, verdict.renewMs, exchange.response);
+    if (verdict.ticket) hold(weir, verdict.ticket, verdict.renewMs, exchange.response, socket);
     setHeaders(exchange, verdict);
     return verdict;
   };
@@ -70,7 +71,7 @@ function setHeaders(exchange: Exchange, verdict: Verdict): void {
   }
 }
 
-function hold(weir: Weir, ticket: string, renewMs: number, response: ServerResponse): void {
+function hold(weir: Weir, ticket: string, renewMs: number, response: ServerResponse, socket: Socket): void {
   const failed = (error: Error) => {
     // The handler has settled, or the lease has run out. Either way there is nothing to renew.
     if (error instanceof WeirError && error.code === "conflict") clearInterval(renewing);
@@ -82,8 +83,13 @@ function hold(weir: Weir, ticket: string, renewMs: number, response: ServerRespo
   const renewing = renewMs > 0 ? setInterval(() => weir.renew(ticket).catch(failed), renewMs).unref() : undefined;
   const release = () => {
     clearInterval(renewing);
+    response.off("close", release);
+    socket.off("close", release);
     weir.settle(ticket).catch(failed);
   };
-  if (response.destroyed) release();
-  else response.once("close", release);
+  // The response alone does not tell: one that is pipelined behind another never
+  // closes if the visitor goes, and one of HTTP/2 has no `destroyed`.
+  response.once("close", release);
+  socket.once("close", release);
+  if (response.destroyed || socket.destroyed) release();
 }

@@ -6,7 +6,9 @@ import { once } from "node:events";
 import net from "node:net";
 import { test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
+import express from "express";
 import { type Config, Weir } from "weir";
+import { limit } from "weir/express";
 
 const config = { addrs: `${process.env.NODES}`.split(","), token: process.env.TOKEN, timeoutMs: 30_000 };
 
@@ -68,8 +70,35 @@ test("an outage is told of once, delays only its first call, and ends", async (t
   assert.equal((await weir.peek("many", "k")).degraded, true);
   up = true;
   assert.equal((await weir.peek("many", "k")).degraded, true);
+  // The call that finds the node again may be one that then waits its turn.
+  const direct = new Weir(config);
+  const { ticket = "" } = await direct.check("slot", "node-probe");
+  await sleep(1100);
+  const waiting = weir.check("slot", "node-probe", { waitMs: 20_000 });
+  const nextProbe = performance.now() + 1900;
   while ((await weir.peek("many", "k")).degraded) await sleep(20);
+  assert.ok(performance.now() < nextProbe, "the outage lasted until another call looked for a node");
+  await direct.settle(ticket);
+  await waiting;
   assert.equal(warn.mock.callCount(), 1);
+});
+
+test("a slot is freed when the visitor of a pipelined request goes", async () => {
+  const weir = new Weir(config);
+  const app = express().use(limit(weir, { policy: "slot", key: (request) => `node-piped${request.url}` }), () => {});
+  const server = app.listen(0, "127.0.0.1").unref();
+  await once(server, "listening");
+  const visitor = net.connect((server.address() as net.AddressInfo).port, "127.0.0.1");
+  visitor.write("GET /first HTTP/1.1\r\nHost: a\r\n\r\nGET /second HTTP/1.1\r\nHost: a\r\n\r\n");
+  const awaitUsed = async (used: number) => {
+    for (let tries = 0; (await weir.peek("slot", "node-piped/second")).used !== used; tries++) {
+      assert.ok(tries < 500, `the key never had ${used} slots`);
+      await sleep(20);
+    }
+  };
+  await awaitUsed(1);
+  visitor.destroy();
+  await awaitUsed(0);
 });
 
 test("a program can require the package, and ends without closing it", () => {

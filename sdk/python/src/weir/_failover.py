@@ -83,6 +83,8 @@ class Failover:
             refusal = yield encode(["AUTH", self._token])
             if isinstance(refusal, WeirError):
                 raise refusal
+        # The first answer may be minutes away, if it is to a check that waits.
+        self.outage = ""
 
     def leave(self, address: Address) -> None:
         """Move on from an address whose connection has failed."""
