@@ -91,7 +91,7 @@ func (k *Keeper) join(listener net.Listener, past membership.Past) error {
 	}
 	credentials := k.keys.Credentials(k.log)
 	k.roster = membership.New(membership.Config{
-		Gossip: k.gossip, Past: past, Diskless: k.cfg.DataDir == "", Logger: k.log, Changed: k.cfg.MemberChanged,
+		Gossip: k.gossip, Past: past, Diskless: k.cfg.DataDir == "", Logger: k.log, Changed: k.memberChanged,
 		Dialer: &peer.Dialer{
 			Hello:       peer.Hello{From: k.self, Cluster: k.cfg.Cluster, Stateless: k.cfg.Stateless},
 			Credentials: credentials, Dial: k.cfg.Host.Dial, Changed: k.planner.due.raise, MaxInFlight: k.cfg.MaxInFlight,
@@ -131,4 +131,15 @@ func (k *Keeper) SetSecret(text string) error {
 		return errors.New("the node was started without a secret; restart it to give it one")
 	}
 	return k.keys.Set(text)
+}
+
+// memberChanged saves a goodbye at once. If all nodes crashed before the next save,
+// they would come back to wait for a member that has left.
+func (k *Keeper) memberChanged(name string, change membership.Change) {
+	if change == membership.Left {
+		k.saver.due.raise()
+	}
+	if k.cfg.MemberChanged != nil {
+		k.cfg.MemberChanged(name, change)
+	}
 }
