@@ -5,6 +5,7 @@ import (
 	"io"
 	"net/netip"
 	"slices"
+	"strings"
 
 	"github.com/weir/weir/internal/core/address"
 )
@@ -72,6 +73,11 @@ func (v *visit) exemption() (name string) {
 	}
 	if name = v.among(&e.anyPath); name != "" || len(e.byPath) == 0 {
 		return name
+	}
+	// Servers decode, drop parameters and resolve dots in any order, and each order
+	// may climb to another place. Such a path is limited, not given more readings.
+	if strings.ContainsAny(v.path, `;\%#`) && (strings.Contains(v.path, "..") || strings.Contains(strings.ToLower(v.path), "%2e")) {
+		return ""
 	}
 	var scratch [1]string
 	for _, reading := range readings(scratch[:0], v.path) {

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"net/netip"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -69,11 +70,12 @@ func TestExemptions(t *testing.T) {
 // of these steps, in any order.
 func TestNoSpellingOfAPathIsExempt(t *testing.T) {
 	routes := table(t, exempting)
+	parameter := regexp.MustCompile(`;[^/]*`) // servlet containers drop it, up to the segment's end
 	steps := []func(string) string{
 		func(p string) string { p, _, _ = strings.Cut(p, "#"); return p },
 		strings.NewReplacer(`\`, "/").Replace,
 		strings.NewReplacer("%2f", "/", "%2e", ".", "%5c", `\`).Replace,
-		strings.NewReplacer(";x", "").Replace,
+		func(p string) string { return parameter.ReplaceAllString(p, "") },
 		path.Clean,
 		strings.ToLower,
 	}
