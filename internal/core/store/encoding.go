@@ -14,7 +14,7 @@ import (
 // Replication, hand-over and the disk share one encoding: a run of records, each
 // a kind, a length-prefixed name and a length-prefixed body. Numbers are varints.
 //
-//	usage       = 2 * count of marks + 1 if doubtful, stamp, (stamp, cost)..., algo's usage
+//	usage       = 2 * count of marks + 1 if doubtful, stamp, (stamp, stamp, cost)..., algo's usage
 //	other kinds = stamp, set, expires, value
 //	stamp       = line, seq
 //
@@ -48,6 +48,10 @@ func appendStamp(buf []byte, s version.Stamp) []byte {
 	return binary.AppendUvarint(binary.AppendUvarint(buf, uint64(s.Line)), uint64(s.Seq))
 }
 
+func appendMark(buf []byte, m mark) []byte {
+	return binary.AppendUvarint(appendStamp(appendStamp(buf, m.stamp), m.with), uint64(m.cost))
+}
+
 // appendHistory appends what comes before a key's usage.
 func appendHistory(buf []byte, e *entry, m *marks) []byte {
 	header := byte(2 * len(m.all()))
@@ -56,7 +60,7 @@ func appendHistory(buf []byte, e *entry, m *marks) []byte {
 	}
 	buf = appendStamp(append(buf, header), e.stamp)
 	for _, mark := range m.all() {
-		buf = binary.AppendUvarint(appendStamp(buf, mark.stamp), uint64(mark.cost))
+		buf = appendMark(buf, mark)
 	}
 	return buf
 }
@@ -156,12 +160,14 @@ func (r *reader) stamp() version.Stamp {
 	return version.Stamp{Line: uint32(r.uint(math.MaxUint32)), Seq: uint32(r.uint(math.MaxUint32))}
 }
 
+func (r *reader) mark() mark { return mark{r.stamp(), r.stamp(), int64(r.uint(algo.Everything))} }
+
 // history reads what appendHistory wrote.
 func (r *reader) history(m *marks) (stamp version.Stamp, doubtful bool) {
 	header := r.uint(uint64(2*len(m) + 1))
 	stamp = r.stamp()
 	for i := range header / 2 {
-		m[i] = mark{r.stamp(), int64(r.uint(algo.Everything))}
+		m[i] = r.mark()
 	}
 	return stamp, header%2 == 1
 }

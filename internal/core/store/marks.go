@@ -13,11 +13,21 @@ import (
 // only makes a merge err on the high side.
 type mark struct {
 	stamp version.Stamp
-	cost  int64
+	// with is set in the mark of a merge, which is for a replica that has both of the
+	// stamps that were merged. Two holders may each merge the same two copies.
+	with version.Stamp
+	cost int64
 }
 
-// maxMarks is the most that a key keeps.
-const maxMarks = 3
+func (m mark) ofMerge() bool { return m.with.Line != 0 }
+
+// knownBy reports whether the mark is for a replica that has the writes which has reports.
+func (m mark) knownBy(has func(version.Stamp) bool) bool {
+	return has(m.stamp) && (!m.ofMerge() || has(m.with))
+}
+
+// maxMarks is the most that a key keeps. At most one of them is of a merge.
+const maxMarks = 4
 
 // marks is a key's marks, the newest first. Unused places have the zero stamp.
 // The last is for the cost that the backup has not acknowledged.
@@ -35,11 +45,18 @@ func (m *marks) all() []mark {
 
 // push adds a mark. Of two with one stamp, the lower cost is the closer bound.
 func (m *marks) push(newest mark) {
-	if i := slices.IndexFunc(m.all(), func(old mark) bool { return old.stamp == newest.stamp }); i >= 0 {
-		m[i].cost = min(m[i].cost, newest.cost)
-	} else if newest.stamp.Line != 0 {
+	i := slices.IndexFunc(m.all(), func(old mark) bool {
+		return old.ofMerge() == newest.ofMerge() && (old.ofMerge() || old.stamp == newest.stamp)
+	})
+	switch {
+	case newest.stamp.Line == 0:
+	case i < 0:
 		copy(m[1:], m[:])
 		m[0] = newest
+	case newest.ofMerge():
+		m[i] = newest
+	default:
+		m[i].cost = min(m[i].cost, newest.cost)
 	}
 }
 
@@ -76,7 +93,7 @@ func (t *Table) marksOf(e *entry) (m marks) {
 func (t *Table) allMarks(e *entry) marks {
 	m := t.marksOf(e)
 	if e.unacked < math.MaxUint32 && t.unacknowledged(e) {
-		m.push(mark{t.acked, int64(e.unacked)})
+		m.push(mark{stamp: t.acked, cost: int64(e.unacked)})
 	}
 	return m
 }

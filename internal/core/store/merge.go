@@ -59,6 +59,14 @@ func (t *Table) side(e *entry, policy string, v version.Vector, now algo.Time) s
 	return s
 }
 
+// stamp is that of the key's last write, or zero if the key is absent.
+func (s *side) stamp() version.Stamp {
+	if s.entry == nil {
+		return version.Stamp{}
+	}
+	return s.entry.stamp
+}
+
 // trustsVector reports whether the side still has all that it has seen of the
 // other's key. It may not, if it has evicted the key and the other has kept it.
 func (s *side) trustsVector(other *side) bool { return !s.doubtful || s.entry != nil && other.doubtful }
@@ -69,7 +77,7 @@ func (s *side) knows(other *side, stamp version.Stamp) bool {
 	if s.trustsVector(other) && s.vector.Covers(stamp) {
 		return true
 	}
-	return s.entry != nil && (s.entry.stamp == stamp || slices.ContainsFunc(s.marks.all(), func(m mark) bool { return m.stamp == stamp }))
+	return s.entry != nil && (s.entry.stamp == stamp || slices.ContainsFunc(s.marks.all(), func(m mark) bool { return m.stamp == stamp || m.with == stamp }))
 }
 
 // lacks returns the most cost that the other side can have and this one has not seen.
@@ -79,7 +87,7 @@ func (s *side) lacks(other *side) int64 {
 	}
 	least := int64(algo.Everything)
 	for _, m := range other.marks.all() {
-		if s.knows(other, m.stamp) {
+		if m.knownBy(func(stamp version.Stamp) bool { return s.knows(other, stamp) }) {
 			least = min(least, m.cost)
 		}
 	}
@@ -106,6 +114,7 @@ func (t *Table) mergeKey(key *Key, a, b *side, stamp version.Stamp, now algo.Tim
 		t.feed(e, added)
 		return
 	}
+	merged := mark{stamp: a.stamp(), with: b.stamp()}
 	if a.entry != nil {
 		unseen = min(mine, a.entry.usage.Cost(now))
 	}
@@ -119,10 +128,12 @@ func (t *Table) mergeKey(key *Key, a, b *side, stamp version.Stamp, now algo.Tim
 	// Their history is now this copy's too. A third replica may share only that, and
 	// where no vector will show that their copy is in this one, a mark must.
 	m := t.marksOf(e)
-	for _, their := range append(b.marks.all(), mark{b.entry.stamp, -b.undone}) {
-		m.push(mark{their.stamp, min(max(their.cost+unseen, 0), algo.Everything)})
+	for _, their := range append(b.marks.all(), mark{stamp: b.entry.stamp, cost: -b.undone}) {
+		their.cost = min(max(their.cost+unseen, 0), algo.Everything)
+		m.push(their)
 		m.trim()
 	}
+	m.push(merged)
 	t.setMarks(e, m)
 }
 

@@ -261,6 +261,27 @@ func TestASingleForkMergesExactly(t *testing.T) {
 	}
 }
 
+// As a split heals, a holder of each side may merge a copy from the other side.
+func TestCopiesThatWereMergedInTwoPlacesCountOnce(t *testing.T) {
+	for seed := range uint64(200) {
+		m, a := &model{Rand: rand.New(rand.NewPCG(seed, 3))}, newReplica(t)
+		m.charges(a)
+		b := a.fork()
+		m.charges(a)
+		m.charges(b)
+		backupOfA, backupOfB := a.fork(), b.fork()
+		if seed%2 == 0 {
+			m.charges(b)
+		}
+		a.merge(backupOfB)
+		b.merge(backupOfA)
+		m.charges(a)
+		m.charges(b)
+		a.merge(b)
+		a.check(seed, true)
+	}
+}
+
 func TestMergesInAnyOrderNeverLoseUsage(t *testing.T) {
 	for seed := range uint64(150) {
 		m, all := &model{Rand: rand.New(rand.NewPCG(seed, 2))}, []*replica{newReplica(t)}

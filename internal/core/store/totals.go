@@ -40,7 +40,7 @@ func (v *totalValue) encode() string {
 		buf = binary.AppendUvarint(buf, uint64(n))
 	}
 	for _, m := range v.marks.all() {
-		buf = binary.AppendUvarint(appendStamp(buf, m.stamp), uint64(m.cost))
+		buf = appendMark(buf, m)
 	}
 	return string(buf)
 }
@@ -52,7 +52,7 @@ func totalValueOf(rec record) (v totalValue) {
 		*n = int64(r.uint(math.MaxInt64))
 	}
 	for i := 0; i < len(v.marks) && len(r.data) > 0 && !r.failed; i++ {
-		v.marks[i] = mark{r.stamp(), int64(r.uint(algo.Everything))}
+		v.marks[i] = r.mark()
 	}
 	return v
 }
@@ -132,7 +132,7 @@ func (t *Table) mergeTotals(staged *Table, mine, theirs version.Vector, stamp ve
 func (v *totalValue) unseenBy(other version.Vector) int64 {
 	least := v.Used
 	for _, m := range v.marks.all() {
-		if other.Covers(m.stamp) {
+		if m.knownBy(other.Covers) {
 			least = min(least, m.cost)
 		}
 	}
