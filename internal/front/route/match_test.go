@@ -105,6 +105,7 @@ func TestNoSpellingEscapes(t *testing.T) {
 			"GET h /SEARCH/", "GET h /%53earch/", "GET h /search;a=b/", "GET h /free/..;/search/", `GET h /search\x`, "GET h /search%5Cx",
 			"GET h /search/%zz", "GET h /search/%", "GET h /search/\xff", "GET h http://h/search/", "GET h search/", "GET h /search#x",
 			"GET h /search/CHEAP", "GET h /search/cheap/", "GET h /search/x/../cheap",
+			`GET h /a%5Cb\..\search/`, "GET h /free/..;%2Fsearch/", "GET h /;x%2Fsearch/",
 		},
 		"login 1": {"POST h /login", "POST h /login/", "POST h /Login//", "POST h /login;jsessionid=1", "POST h /login/.", "POST h /login?",
 			"POST h /login.json", "POST h /LOGIN.Anything/", "POST h /login%2Ejson", "POST h /login."},

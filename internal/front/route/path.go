@@ -26,11 +26,14 @@ func splitURI(uri string) (path, query string) {
 // do not. Their order is that in which servers apply them.
 var rewrites = []func(string) string{
 	func(p string) string { p, _, _ = strings.Cut(p, "#"); return p },
+	strings.NewReplacer(`\`, "/").Replace, // as a WHATWG URL parser does
 	strings.NewReplacer(`\`, "/", "%5C", "/", "%5c", "/").Replace,
 	dropParameters,
 	strings.NewReplacer("%2F", "/", "%2f", "/").Replace,
 	resolveDots,
 	func(p string) string { return resolveDots(decodeDots.Replace(p)) },
+	// A servlet container may come after a proxy that has done some of the above.
+	func(p string) string { return resolveDots(decodeDots.Replace(dropParameters(p))) },
 }
 
 var decodeDots = strings.NewReplacer("%2E", ".", "%2e", ".")

@@ -8,6 +8,7 @@ import (
 	"crypto/x509"
 	"encoding/pem"
 	"errors"
+	"flag"
 	"net"
 	"os"
 	"os/exec"
@@ -33,6 +34,14 @@ func Tool(t testing.TB, names ...string) string {
 	}
 	stop("%s is not on the PATH", names[0])
 	return ""
+}
+
+// SeedRapid has package rapid draw the same cases in every run, unless -rapid.seed
+// says otherwise. Call it from TestMain.
+func SeedRapid() {
+	if err := flag.Set("rapid.seed", "1"); err != nil {
+		panic(err)
+	}
 }
 
 // Crowd runs work while goroutines that never block take turns on two cores, as
