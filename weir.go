@@ -54,7 +54,7 @@ func Start(ctx context.Context, cfg Config) (*Node, error) {
 // a result, not an error.
 func (n *Node) Check(ctx context.Context, req Request) (res Result, err error) {
 	request.Trim(algo.Check, &req)
-	err = n.node.DoInto(ctx, algo.Check, &req, &res) // do would copy the result
+	err = n.node.DoInto(ctx, algo.Check, &req, node.Usual, &res) // do would copy the result
 	return res, err
 }
 

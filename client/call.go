@@ -42,7 +42,7 @@ type exchange struct {
 	part     []byte
 	deadline time.Duration
 	// begun is the first attempt, on link, if begin has made it.
-	begun *stream.Call[wire.Reply]
+	begun *stream.Call[wire.EncodedReply]
 	link  *link
 }
 
@@ -66,7 +66,7 @@ func (x *exchange) begin(l *link) {
 func (x *exchange) try(ctx context.Context, call *wire.Call, attempts int, reply *wire.Reply) (*link, error) {
 	if begun := x.begun; begun != nil {
 		x.begun = nil
-		return x.link, x.link.await(ctx, begun, reply)
+		return x.link, await(ctx, begun, reply)
 	}
 	l, err := x.nodes.pick(ctx, x.route, attempts, x.deadline)
 	switch {

@@ -164,7 +164,7 @@ func TestARefundWithNoAnswerIsNotSentAgain(t *testing.T) {
 			t.Errorf("refund: %v", err)
 		}
 	})
-	eventually(t, "both are in flight", func() bool { return l.asking.Load() == 2 })
+	eventually(t, "both are in flight", func() bool { return l.caller.InFlight() == 2 })
 	leave()
 	callers.Wait()
 	req.Peek = true
@@ -183,7 +183,7 @@ func TestClosingUnderARefundLeavesItsOutcomeUnknown(t *testing.T) {
 		_, err := c.Refund(t.Context(), req)
 		failed <- err
 	}()
-	eventually(t, "its reply has been lost", func() bool { return l.asking.Load() == 1 && hung.dropped.Load() })
+	eventually(t, "its reply has been lost", func() bool { return l.caller.InFlight() == 1 && hung.dropped.Load() })
 	c.Close()
 	if err := <-failed; !errors.Is(err, ErrUnknownOutcome) || errors.Is(err, ErrClosed) {
 		t.Errorf("got %v", err)

@@ -1,7 +1,6 @@
 package client
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -41,10 +40,9 @@ type link struct {
 	target target
 	name   string          // of the node at the other end
 	ctx    context.Context // ends with the link
-	caller *stream.Caller[[]byte, wire.Reply]
+	caller *stream.Caller[[]byte, wire.EncodedReply]
 
-	asking atomic.Int32 // calls that wait for an answer
-	heard  atomic.Bool  // a frame came since the last tick
+	heard atomic.Bool // a frame came since the last tick
 
 	retiring sync.Once
 	retired  chan struct{} // closed once the link takes no new calls
@@ -82,7 +80,7 @@ func (n *nodes) connect(t target, authorization string) (*link, error) {
 
 func (n *nodes) connectBy(over transport, t target, authorization string, patience time.Duration) (*link, error) {
 	ctx, cancel := context.WithCancel(n.ctx)
-	l := &link{nodes: n, target: t, ctx: ctx, caller: stream.NewCaller[[]byte, wire.Reply](maxInFlight), retired: make(chan struct{})}
+	l := &link{nodes: n, target: t, ctx: ctx, caller: stream.NewCaller[[]byte, wire.EncodedReply](maxInFlight), retired: make(chan struct{})}
 	defer time.AfterFunc(patience, cancel).Stop()
 	w, err := over(l, authorization)
 	if err == nil {
@@ -121,33 +119,32 @@ func (l *link) verify(deadline time.Duration) error {
 }
 
 // ask makes one call.
-func (l *link) ask(ctx context.Context, deadline time.Duration, part []byte, reply *wire.Reply) (err error) {
+func (l *link) ask(ctx context.Context, deadline time.Duration, part []byte, reply *wire.Reply) error {
 	if len(part) > maxLoneBytes {
 		call, err := l.begin(deadline, part)
 		if err != nil {
 			return err
 		}
-		return l.await(ctx, call, reply)
+		return await(ctx, call, reply)
 	}
-	l.asking.Add(1)
-	defer l.asking.Add(-1)
-	*reply, err = l.caller.Ask(ctx, part, int64(deadline))
-	return cmp.Or(err, reply.Err)
+	encoded, err := l.caller.Ask(ctx, part, int64(deadline))
+	if err != nil {
+		return err
+	}
+	return reply.Read(encoded)
 }
 
 // begin starts a call. Unless it fails, await must follow.
-func (l *link) begin(deadline time.Duration, part []byte) (*stream.Call[wire.Reply], error) {
-	call, err := l.caller.Go(part, int64(deadline))
-	if err == nil {
-		l.asking.Add(1)
-	}
-	return call, err
+func (l *link) begin(deadline time.Duration, part []byte) (*stream.Call[wire.EncodedReply], error) {
+	return l.caller.Go(part, int64(deadline))
 }
 
-func (l *link) await(ctx context.Context, call *stream.Call[wire.Reply], reply *wire.Reply) (err error) {
-	defer l.asking.Add(-1)
-	*reply, err = call.Wait(ctx)
-	return cmp.Or(err, reply.Err)
+func await(ctx context.Context, call *stream.Call[wire.EncodedReply], reply *wire.Reply) error {
+	encoded, err := call.Wait(ctx)
+	if err != nil {
+		return err
+	}
+	return reply.Read(encoded)
 }
 
 // retire takes the link out of use. Its calls in flight still get their answers.
@@ -168,7 +165,7 @@ func (l *link) watch() {
 		if !beats.Tick() {
 			continue
 		}
-		if l.heard.Swap(false) || silent == 0 && l.asking.Load() == 0 {
+		if l.heard.Swap(false) || silent == 0 && l.caller.InFlight() == 0 {
 			silent = 0
 			continue
 		}
@@ -191,7 +188,7 @@ func (l *link) Send(parts [][]byte) error {
 }
 
 // Recv implements stream.Wire.
-func (l *link) Recv(deliver func(uint64, wire.Reply)) error {
+func (l *link) Recv(deliver func(uint64, wire.EncodedReply)) error {
 	frame, err := l.frames.Recv()
 	if err != nil || len(frame) == 0 {
 		return err

@@ -1,7 +1,6 @@
 package client
 
 import (
-	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -34,7 +33,7 @@ var errNoGreeting = errors.New("no plain connection")
 // routing, and returns its wire. The connection ends with the link's context.
 type transport func(l *link, authorization string) (linkWire, error)
 
-type linkWire = stream.Wire[[]byte, wire.Reply]
+type linkWire = stream.Wire[[]byte, wire.EncodedReply]
 
 // overPlain is the transport to a node itself, or through a TCP load balancer.
 func overPlain(l *link, authorization string) (linkWire, error) {
@@ -55,7 +54,7 @@ func overPlain(l *link, authorization string) (linkWire, error) {
 	}
 	l.frames, l.routing = frames, l.askRouting
 	var refusal error
-	if err := l.Recv(func(_ uint64, welcome wire.Reply) { refusal = welcome.Err }); err != nil {
+	if err := l.Recv(func(_ uint64, welcome wire.EncodedReply) { refusal = new(wire.Reply).Read(welcome) }); err != nil {
 		return nil, err
 	}
 	return struct {
@@ -65,8 +64,9 @@ func overPlain(l *link, authorization string) (linkWire, error) {
 }
 
 func (l *link) askRouting(ctx context.Context) (*weirv1.RoutingResponse, error) {
-	reply, err := l.caller.Ask(ctx, encodedRouting, int64(l.nodes.now()+l.nodes.patience()))
-	return reply.Routing, cmp.Or(err, reply.Err)
+	var reply wire.Reply
+	err := l.ask(ctx, l.nodes.now()+l.nodes.patience(), encodedRouting, &reply)
+	return reply.Routing, err
 }
 
 // overGRPC is the transport through a proxy that speaks only gRPC.

@@ -65,7 +65,7 @@ func (l *link) askPatiently(ctx context.Context, deadline time.Duration, part []
 		l.caller.Follow(cancel, int64(l.nodes.now()+l.nodes.timeout))
 		time.AfterFunc(l.nodes.timeout/hungTicks, giveUp)
 	})()
-	if err = l.await(patience, call, reply); err != nil && ctx.Err() != nil {
+	if err = await(patience, call, reply); err != nil && ctx.Err() != nil {
 		return ctx.Err()
 	}
 	return err

@@ -32,7 +32,7 @@ type Handler interface {
 	// is a newer one.
 	Report() (*Report, <-chan struct{})
 	// Serve is a stream.Handler. It must not keep op.
-	Serve(op *Op) (Answer, func() Answer)
+	Serve(op *Op, answer *Answer) (later func() Answer)
 	// Queue has a check that was given a place wait for its turn, or until ctx ends.
 	Queue(ctx context.Context, op Op) Answer
 	// Receive applies a frame, and fills in a receipt for each transfer.
@@ -97,11 +97,12 @@ func (s *server) Forward(ops pb.Peer_ForwardServer) error {
 	if !s.meant(ops.Context()) {
 		return errReplaced
 	}
-	return stream.Serve(&serverWire{stream: ops, definitions: s.Definitions}, func(op *Op) (Answer, func() Answer) {
+	return stream.Serve(&serverWire{stream: ops, definitions: s.Definitions}, func(op *Op, answer *Answer) func() Answer {
 		if op == nil {
-			return Answer{Status: Unsupported}, nil
+			answer.Status = Unsupported
+			return nil
 		}
-		return s.Handler.Serve(op)
+		return s.Handler.Serve(op, answer)
 	})
 }
 

@@ -30,7 +30,8 @@ func (r *run) each(via *process, op algo.Op, req api.Request, kind string, from,
 		pending := make([]*node.Pending, min(atOnce, to-from))
 		for i := range pending {
 			req.Key = longKey(kind, from+i)
-			result, p, err := via.Begin(op, &req)
+			var result api.Result
+			p, err := via.Begin(op, &req, node.Usual, &result)
 			r.must(err)
 			results, pending[i] = append(results, result), p
 		}

@@ -231,7 +231,7 @@ func (c *caller) checkInBatch(p *process, req api.Request, e *event) {
 func (c *caller) fillQueue(p *process) {
 	var waiting []*node.Pending
 	for range c.cluster.queue {
-		if _, pending, _ := p.Begin(algo.Peek, &api.Request{Policy: c.name, Key: c.key}); pending != nil {
+		if pending, _ := p.Begin(algo.Peek, &api.Request{Policy: c.name, Key: c.key}, node.Usual, new(api.Result)); pending != nil {
 			waiting = append(waiting, pending)
 		}
 	}

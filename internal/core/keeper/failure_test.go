@@ -75,7 +75,7 @@ func neighbour(req api.Request) api.Request {
 // fillQueue fills the queue to a key's holder, which must be paused.
 func fillQueue(n *node.Node, filler api.Request) {
 	for range 20_000 {
-		_, _, _ = n.Begin(algo.Peek, &filler)
+		_, _ = n.Begin(algo.Peek, &filler, node.Usual, new(api.Result))
 	}
 }
 
@@ -184,7 +184,7 @@ func TestOverloadIsAnsweredAtOnce(t *testing.T) {
 		queued, filler := make([]*node.Pending, 20_000), stuck["allow"]
 		filler.Peek = true
 		for i := range queued {
-			_, queued[i], _ = n.Begin(algo.Check, &filler)
+			queued[i], _ = n.Begin(algo.Check, &filler, node.Usual, new(api.Result))
 		}
 		expect(t, n, "with the queue full", stuck, map[string][]string{
 			"local": {"allowed?", "allowed?", "allowed?", "over_limit?"}, "allow": slices.Repeat([]string{"allowed?"}, limit+1),

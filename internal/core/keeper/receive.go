@@ -30,20 +30,20 @@ func (h *handler) Report() (*peer.Report, <-chan struct{}) {
 
 // Serve answers a forwarded operation. A node that is not the holder says so,
 // and leaves the search to the sender, unless that asked for a relay.
-func (h *handler) Serve(op *peer.Op) (answer peer.Answer, later func() peer.Answer) {
+func (h *handler) Serve(op *peer.Op, answer *peer.Answer) (later func() peer.Answer) {
 	if op.Relay {
 		t := &Task{Op: *op}
 		if h.Begin(t) {
-			return t.Answer, nil
+			*answer = t.Answer
+			return nil
 		}
-		return peer.Answer{}, t.serve
+		return t.serve
 	}
-	backed := h.decide(h.partitionOf(op.Policy, op.Key), op, &answer)
+	backed := h.decide(h.partitionOf(op.Policy, op.Key), op, answer)
 	if backed == nil {
-		return answer, nil
+		return nil
 	}
-	t := &Task{Answer: answer, keeper: h.Keeper, backed: backed, deadline: h.deadline()}
-	return peer.Answer{}, t.serve
+	return (&Task{Answer: *answer, keeper: h.Keeper, backed: backed, deadline: h.deadline()}).serve
 }
 
 func (t *Task) serve() peer.Answer {

@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -29,37 +30,41 @@ func (n *Node) Check(ctx context.Context, req api.Request) (api.Result, error) {
 
 // Do runs one operation.
 func (n *Node) Do(ctx context.Context, kind algo.Op, req *api.Request) (res api.Result, err error) {
-	err = n.DoInto(ctx, kind, req, &res)
+	err = n.DoInto(ctx, kind, req, Usual, &res)
 	return res, err
 }
 
+// Mode is what a front door may ask of an operation, and a request cannot.
+type Mode uint8
+
+const (
+	// Usual is as the request and its policy say.
+	Usual Mode = iota
+	// Shadow is as under a shadow policy.
+	Shadow
+	// Stating gives a denial that has no Limits the definition of the one that binds.
+	// It is for a door that puts denials into words, and cannot afford Detail.
+	Stating
+)
+
 // DoInto is Do into a zero Result. Copying one that has just been written stalls
 // the processor for a noticeable part of a check.
-func (n *Node) DoInto(ctx context.Context, kind algo.Op, req *api.Request, res *api.Result) error {
+func (n *Node) DoInto(ctx context.Context, kind algo.Op, req *api.Request, mode Mode, res *api.Result) error {
 	var p Pending
-	if err := n.begin(kind, req, &p, res); !p.waiting {
+	if err := n.begin(kind, req, mode, &p, res); !p.waiting {
 		return err
 	}
 	return p.wait(ctx, res)
 }
 
-// CheckInShadow is Check under a shadow policy, which inline limits cannot ask for.
-func (n *Node) CheckInShadow(ctx context.Context, req *api.Request) (res api.Result, err error) {
-	p := Pending{job: job{shadow: true}}
-	if err = n.begin(algo.Check, req, &p, &res); p.waiting {
-		err = p.wait(ctx, &res)
-	}
-	return res, err
-}
-
-// Begin starts an operation, and never blocks. If it returns a Pending, the
-// result comes from that.
-func (n *Node) Begin(kind algo.Op, req *api.Request) (res api.Result, _ *Pending, err error) {
+// Begin starts DoInto, and never blocks. If it returns a Pending, the result comes
+// from that.
+func (n *Node) Begin(kind algo.Op, req *api.Request, mode Mode, res *api.Result) (*Pending, error) {
 	var p Pending
-	if err = n.begin(kind, req, &p, &res); p.waiting {
-		return res, new(p), nil
+	if err := n.begin(kind, req, mode, &p, res); !p.waiting {
+		return nil, err
 	}
-	return res, nil, err
+	return new(p), nil
 }
 
 // job is a request, resolved.
@@ -67,7 +72,7 @@ type job struct {
 	keeper.Task
 	rule    *policy.Rule
 	counts  *observe.Stripe
-	shadow  bool  // whatever the policy says
+	mode    Mode
 	waiting bool  // for another node
 	local   bool  // it was counted on this node, by the failure mode
 	err     error // of the wait, in a batch
@@ -97,8 +102,8 @@ func (p *Pending) Wait(ctx context.Context) (res api.Result, err error) {
 }
 
 // begin fills in p, and also res unless p has to wait.
-func (n *Node) begin(kind algo.Op, req *api.Request, p *Pending, res *api.Result) error {
-	if p.node = n; request.OnTicket(kind) {
+func (n *Node) begin(kind algo.Op, req *api.Request, mode Mode, p *Pending, res *api.Result) error {
+	if p.node, p.mode = n, mode; request.OnTicket(kind) {
 		return p.beginTicket(kind, req, res)
 	}
 	if err := n.prepare(kind, req, &p.job); err != nil {
@@ -143,6 +148,9 @@ func (p *Pending) conclude(res *api.Result) error {
 		}
 	}
 	describe(p.rule, op, answer, res)
+	if p.mode == Stating && res.Reason != 0 && res.Limits == nil {
+		res.Limits = []api.LimitResult{{Definition: *cmp.Or(answer.Limits, p.rule.Limits).At(answer.Binding)}}
+	}
 	if p.terms != nil && res.Allowed {
 		p.terms.ID = answer.Ticket
 		res.Ticket = request.Ticket(*p.terms)

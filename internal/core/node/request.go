@@ -26,7 +26,7 @@ func (n *Node) prepare(kind algo.Op, req *api.Request, j *job) error {
 		return err
 	}
 	j.rule, j.counts = rule, policies.counters(rule, req.Policy).Stripe()
-	if j.shadow {
+	if j.mode == Shadow {
 		j.rule = new(*rule)
 		j.rule.Shadow = true
 	}

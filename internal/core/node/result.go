@@ -1,7 +1,6 @@
 package node
 
 import (
-	"cmp"
 	"time"
 
 	"github.com/weir/weir/algo"
@@ -27,24 +26,6 @@ func describe(rule *policy.Rule, op *peer.Op, answer *peer.Answer, res *api.Resu
 	}
 	if op.Detail {
 		res.Limits = detail(limits, answer)
-	}
-}
-
-// BeginStating is Begin for a caller that puts denials into words, and cannot
-// afford Detail on every check. Call State on the result of a Pending.
-func (n *Node) BeginStating(kind algo.Op, req *api.Request) (res api.Result, _ *Pending, err error) {
-	var p Pending
-	if err = n.begin(kind, req, &p, &res); p.waiting {
-		return res, new(p), nil
-	}
-	p.State(&res)
-	return res, nil, err
-}
-
-// State gives a denial that has no Limits the definition of the one that binds.
-func (p *Pending) State(res *api.Result) {
-	if res.Reason != 0 && res.Limits == nil {
-		res.Limits = []api.LimitResult{{Definition: *cmp.Or(p.Answer.Limits, p.rule.Limits).At(p.Answer.Binding)}}
 	}
 }
 

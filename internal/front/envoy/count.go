@@ -8,6 +8,7 @@ import (
 
 	"github.com/weir/weir/algo"
 	"github.com/weir/weir/api"
+	"github.com/weir/weir/internal/core/node"
 )
 
 // denied reports whether any ordinary hit is over its limit, or all the quota
@@ -134,7 +135,8 @@ func (s *Service) record(ctx context.Context, hits []*hit) (err error) {
 	}
 	for _, h := range hits {
 		if h.rule.shadow {
-			if h.res, err = s.node.CheckInShadow(ctx, &h.req); err != nil {
+			h.res = api.Result{}
+			if err := s.node.DoInto(ctx, algo.Check, &h.req, node.Shadow, &h.res); err != nil {
 				return err
 			}
 		}

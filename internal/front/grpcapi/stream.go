@@ -65,8 +65,8 @@ func (s *session) Send(ids []uint64, replies []reply) error {
 // handle is a stream.Handler. It keeps nothing of c, which the next call
 // overwrites. Only a check that may wait gets a context: each operation has a
 // deadline of its own, and waits faster without a second.
-func (s *session) handle(c *wire.Call) (now reply, later func() reply) {
-	defer s.rescue(func() { now, later = reply{Err: errPanic}, nil })
+func (s *session) handle(c *wire.Call, now *reply) (later func() reply) {
+	defer s.rescue(func() { *now, later = reply{Err: errPanic}, nil })
 	s.handled++
 	refusal := s.refusal
 	if refusal == nil && (c.Op.Traits().Admin || c.Operation == wire.Export) {
@@ -75,33 +75,38 @@ func (s *session) handle(c *wire.Call) (now reply, later func() reply) {
 	switch {
 	case c.Operation == wire.Cancel: // under a token that has been withdrawn too
 		s.waits.cancel(c.Cancels)
-		return reply{}, nil
 	case refusal != nil || c.Err != nil:
-		return reply{Err: cmp.Or(refusal, c.Err)}, nil
+		now.Err = cmp.Or(refusal, c.Err)
 	case c.Operation == wire.Ping:
-		return reply{}, nil
 	case c.Operation == wire.Routing:
-		routing, err := s.routing()
-		return reply{Routing: routing, Err: err}, nil
+		now.Routing, now.Err = s.routing()
 	case c.Operation == wire.Batch:
-		return s.batch(c.Requests, c.Atomic)
+		*now, later = s.batch(c.Requests, c.Atomic)
 	case c.Operation == wire.Export:
-		return s.export(c.Export)
+		later, now.Err = s.export(c.Export)
 	case c.Op == algo.Assign:
-		return s.assign(c.Assignments, c.DryRun)
+		later, now.Err = s.assign(c.Assignments, c.DryRun)
 	case c.Op == algo.Override:
-		return s.override(api.Override{Policy: c.Requests[0].Policy, Key: c.Requests[0].Key, Allow: c.Allow, Until: c.Until})
+		later, now.Err = s.override(api.Override{Policy: c.Requests[0].Policy, Key: c.Requests[0].Key, Allow: c.Allow, Until: c.Until})
+	default:
+		later = s.begin(c, now)
 	}
-	res, pending, err := s.node.Begin(c.Op, &c.Requests[0])
+	return later
+}
+
+// begin starts an operation on one key.
+func (s *session) begin(c *wire.Call, now *reply) (later func() reply) {
+	pending, err := s.node.Begin(c.Op, &c.Requests[0], node.Usual, &now.Result)
 	if pending == nil {
-		return reply{Count: 1, Result: res, Err: err}, nil
+		now.Count, now.Err = 1, err
+		return nil
 	}
 	if !c.Waits() {
-		return reply{}, func() reply { return s.await(context.Background(), pending) }
+		return func() reply { return s.await(context.Background(), pending) }
 	}
 	call := s.handled - 1
 	ctx := s.waits.add(call)
-	return reply{}, func() reply {
+	return func() reply {
 		defer s.waits.cancel(call)
 		return s.await(ctx, pending)
 	}
@@ -137,19 +142,19 @@ func (s *session) batch(reqs []api.Request, atomic bool) (reply, func() reply) {
 		return wire.NewReply(results, err), nil
 	}
 	s.calls.KeepBatch()
-	return s.background(release, func() reply { return wire.NewReply(pending.Wait(context.Background())) })
+	return reply{}, s.background(release, func() reply { return wire.NewReply(pending.Wait(context.Background())) })
 }
 
-func (s *session) override(o api.Override) (reply, func() reply) {
+func (s *session) override(o api.Override) (later func() reply, _ error) {
 	return s.spawn(1, func() reply { return reply{Err: s.node.Override(context.Background(), o)} })
 }
 
-func (s *session) assign(list []api.Assignment, dryRun bool) (reply, func() reply) {
+func (s *session) assign(list []api.Assignment, dryRun bool) (later func() reply, _ error) {
 	return s.spawn(max(len(list), 1), func() reply { return reply{Err: s.node.Assign(context.Background(), list, dryRun)} })
 }
 
 // export takes the room of a full batch, since a page is about as large.
-func (s *session) export(req *export.Request) (reply, func() reply) {
+func (s *session) export(req *export.Request) (later func() reply, _ error) {
 	return s.spawn(api.MaxBatch, func() (r reply) {
 		r.Page, r.Err = s.page(context.Background(), req)
 		return r
@@ -157,20 +162,20 @@ func (s *session) export(req *export.Request) (reply, func() reply) {
 }
 
 // spawn starts work that may block, and returns a function that waits for it.
-func (s *session) spawn(checks int, work func() reply) (reply, func() reply) {
+func (s *session) spawn(checks int, work func() reply) (later func() reply, _ error) {
 	release, err := s.running.Reserve(checks)
 	if err != nil {
-		return reply{Err: err}, nil
+		return nil, err
 	}
-	return s.background(release, work)
+	return s.background(release, work), nil
 }
 
-func (s *session) background(release func(), work func() reply) (reply, func() reply) {
+func (s *session) background(release func(), work func() reply) (later func() reply) {
 	done := make(chan reply, 1)
 	go func() {
 		defer release()
 		defer s.rescue(func() { done <- reply{Err: errPanic} })
 		done <- work()
 	}()
-	return reply{}, func() reply { return <-done }
+	return func() reply { return <-done }
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/weir/weir/algo"
 	"github.com/weir/weir/api"
+	"github.com/weir/weir/internal/core/node"
 	"github.com/weir/weir/internal/core/request"
 )
 
@@ -23,7 +24,8 @@ func operation(op algo.Op) handler {
 // waits faster without a second.
 func (s *session) begin(op algo.Op, req *api.Request, encode func(b []byte, res *api.Result, detail bool) []byte) (later func() []byte, err error) {
 	detail := req.Detail
-	res, pending, err := s.node.BeginStating(op, req)
+	s.result = api.Result{} // a local one would escape to the heap
+	pending, err := s.node.Begin(op, req, node.Stating, &s.result)
 	if pending != nil {
 		ctx := context.Background()
 		if s.lingers = req.Wait > 0; s.lingers {
@@ -32,13 +34,11 @@ func (s *session) begin(op algo.Op, req *api.Request, encode func(b []byte, res 
 		return func() []byte {
 			return s.answerOf(func() ([]byte, error) {
 				res, err := pending.Wait(ctx)
-				pending.State(&res)
 				return encode(make([]byte, 0, resultBytes), &res, detail), err
 			})
 		}, nil
 	}
 	if err == nil {
-		s.result = res // so that res stays off the heap
 		s.answers = encode(s.answers, &s.result, detail)
 	}
 	return nil, err

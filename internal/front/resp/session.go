@@ -136,8 +136,8 @@ func (s *session) explain(err error) error {
 }
 
 // handle is a stream.Handler. Its answers are encoded.
-func (s *session) handle(c command) (now []byte, later func() []byte) {
-	defer s.rescue(&now)
+func (s *session) handle(c command, now *[]byte) (later func() []byte) {
+	defer s.rescue(now)
 	s.lingers = false
 	start, err := len(s.answers), c.err
 	if err == nil {
@@ -146,7 +146,8 @@ func (s *session) handle(c command) (now []byte, later func() []byte) {
 	if err != nil {
 		s.answers = appendError(s.answers[:start], err)
 	}
-	return s.answers[start:], later
+	*now = s.answers[start:]
+	return later
 }
 
 // Lingers implements stream.Lingerer, for the command that was just handled.

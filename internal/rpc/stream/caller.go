@@ -66,6 +66,9 @@ type Caller[Q, A any] struct {
 	writing sync.Mutex
 	single  [1]Q // a lone caller's frame
 
+	// arrived has the answers of the frame being read. It belongs to the reader.
+	arrived []arrival[A]
+
 	mu       sync.Mutex
 	queue    []Q
 	calls    map[uint64]*Call[A] // a call is finished by whoever removes it
@@ -96,7 +99,7 @@ func NewCaller[Q, A any](limit int) *Caller[Q, A] {
 // and returns the wire's error.
 func (c *Caller[Q, A]) Run(wire Wire[Q, A], cancel func()) error {
 	c.mu.Lock()
-	c.wire, c.onAnswer = wire, c.deliver
+	c.wire, c.onAnswer = wire, c.arrive
 	if i, ok := wire.(Interrupter); ok {
 		c.interrupt = i.Interrupt
 	}
@@ -120,6 +123,7 @@ func (c *Caller[Q, A]) Run(wire Wire[Q, A], cancel func()) error {
 
 func (c *Caller[Q, A]) recv() error {
 	err := c.wire.Recv(c.onAnswer)
+	c.deliver()
 	if c.unanswered.Swap(false) {
 		raise(c.flush)
 	}
@@ -257,17 +261,45 @@ func (c *Caller[Q, A]) send() {
 	}
 }
 
-func (c *Caller[Q, A]) deliver(id uint64, answer A) {
+type arrival[A any] struct {
+	id     uint64
+	answer A
+	call   *Call[A] // nil if it has been given up
+}
+
+func (c *Caller[Q, A]) arrive(id uint64, answer A) {
+	if c.arrived = append(c.arrived, arrival[A]{id: id, answer: answer}); len(c.arrived) == MaxFrame {
+		c.deliver()
+	}
+}
+
+// deliver finishes the calls whose answers have arrived. It takes the lock once,
+// before it wakes any caller, who would want the lock for its next call.
+func (c *Caller[Q, A]) deliver() {
 	c.mu.Lock()
-	call := c.calls[id]
-	delete(c.calls, id)
-	c.awaited = max(c.awaited-1, len(c.queue)) // whatever the other side makes up
+	for i := range c.arrived {
+		a := &c.arrived[i]
+		a.call = c.calls[a.id]
+		delete(c.calls, a.id)
+	}
+	c.awaited = max(c.awaited-len(c.arrived), len(c.queue)) // whatever the other side makes up
 	c.closeIfDrained()
 	c.mu.Unlock()
-	if call != nil {
-		call.answer = answer
-		call.finish(nil)
+	for i := range c.arrived {
+		if a := &c.arrived[i]; a.call != nil {
+			a.call.answer = a.answer
+			a.call.finish(nil)
+		}
 	}
+	clear(c.arrived)
+	c.arrived = c.arrived[:0]
+}
+
+// InFlight returns the number of calls that have yet to be answered or to expire.
+func (c *Caller[Q, A]) InFlight() int {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return len(c.calls)
 }
 
 // Expire fails every call whose deadline is at or before now. One sweep for

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"io"
+	"slices"
 	"sync"
 )
 
@@ -20,9 +21,9 @@ type ServerWire[Q, A any] interface {
 	Send(ids []uint64, answers []A) error
 }
 
-// Handler answers a question without blocking, or returns a function that
-// waits for the answer. That function is called exactly once.
-type Handler[Q, A any] func(question Q) (answer A, later func() A)
+// Handler fills in a question's zero answer without blocking, or returns a function
+// that waits for the answer. That function is called exactly once.
+type Handler[Q, A any] func(question Q, answer *A) (later func() A)
 
 // Lingerer is a ServerWire with questions that may take minutes. Each of those is
 // answered by itself, so that it holds up no other. The handler must bound them.
@@ -85,7 +86,7 @@ type server[Q, A any] struct {
 	next     uint64
 	accepted bool // the frame being read
 	ids      []uint64
-	answers  []A
+	answers  []A // its spare room is zeroed
 	slow     []slowAnswer[A]
 }
 
@@ -98,9 +99,16 @@ func (s *server[Q, A]) each(question Q) {
 	if s.accepted = s.accepted || s.broken == nil && s.accept(); !s.accepted {
 		return
 	}
-	switch answer, later := s.handle(question); {
+	// The answer is written in its place, since copying a large one is slow.
+	n := len(s.answers)
+	s.answers = slices.Grow(s.answers, 1)[:n+1]
+	later := s.handle(question, &s.answers[n])
+	if later != nil {
+		s.answers = slices.Delete(s.answers, n, n+1)
+	}
+	switch {
 	case later == nil:
-		s.ids, s.answers = append(s.ids, s.next), append(s.answers, answer)
+		s.ids = append(s.ids, s.next)
 	case s.lingerer != nil && s.lingerer.Lingers(question):
 		id := s.next
 		s.unanswered.Go(func() { _ = s.send([]uint64{id}, []A{later()}) }) // a broken stream fails the next Recv too

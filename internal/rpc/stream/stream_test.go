@@ -276,11 +276,12 @@ func TestEndTellsSentFromUnsent(t *testing.T) {
 func serve(p *pipe, release <-chan struct{}) <-chan error {
 	ended := make(chan error, 1)
 	go func() {
-		ended <- stream.Serve(serverEnd{p}, func(q int) (int, func() int) {
+		ended <- stream.Serve(serverEnd{p}, func(q int, answer *int) func() int {
 			if q%2 == 0 {
-				return 2 * q, nil
+				*answer = 2 * q
+				return nil
 			}
-			return 0, func() int { <-release; return 2 * q }
+			return func() int { <-release; return 2 * q }
 		})
 	}()
 	return ended

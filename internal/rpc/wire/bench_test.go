@@ -16,6 +16,7 @@ func BenchmarkRoundTrip(b *testing.B) {
 		frame   []byte
 		calls   CallReader
 		replies ReplyReader
+		read    Reply
 	)
 	for b.Loop() {
 		frame = call.Append(frame[:0])
@@ -23,7 +24,7 @@ func BenchmarkRoundTrip(b *testing.B) {
 			b.Fatal(err)
 		}
 		frame = reply.Append(frame[:0], 100_000)
-		if _, err := replies.Read(frame, func(uint64, Reply) {}); err != nil {
+		if _, err := replies.Read(frame, func(_ uint64, r EncodedReply) { _ = read.Read(r) }); err != nil {
 			b.Fatal(err)
 		}
 	}

@@ -1,8 +1,9 @@
 package wire
 
 import (
-	"bytes"
+	"cmp"
 	"fmt"
+	"unsafe"
 
 	"google.golang.org/grpc/codes"
 
@@ -33,7 +34,7 @@ type Reply struct {
 	Count   int
 	Result  api.Result
 	results []api.Result
-	encoded []byte
+	encoded EncodedReply
 	Routing *weirv1.RoutingResponse
 	Page    *weirv1.ExportPage
 	Err     error
@@ -75,22 +76,25 @@ func putResult(b []byte, res *api.Result) []byte {
 	return end(appendResult(b, res), start)
 }
 
-// ReplyReader reads a stream's replies. The zero value is ready.
+// EncodedReply is a reply as it came. Leaving it to the caller to read spares the
+// stream's one reader the work, and passes few bytes between cores.
+type EncodedReply string
+
+// ReplyReader cuts a stream's frames into replies. The zero value is ready.
 type ReplyReader struct{ text textPool }
 
 // Read visits the replies in a frame, and reports whether it says that the node
-// is shutting down. A Reply shares no memory with the frame.
-func (r *ReplyReader) Read(frame []byte, visit func(id uint64, reply Reply)) (draining bool, _ error) {
+// is shutting down.
+func (r *ReplyReader) Read(frame []byte, visit func(id uint64, reply EncodedReply)) (draining bool, _ error) {
 	f := fields{rest: frame}
 	for f.next() {
 		switch f.tag {
 		case repliesDraining:
 			draining = f.bool()
 		case repliesReply:
-			var reply Reply
 			var id uint64
-			if id, f.err = r.readReply(&reply, f.bytes); f.err == nil {
-				visit(id, reply)
+			if id, f.err = readID(f.bytes); f.err == nil {
+				visit(id, EncodedReply(r.text.String(f.bytes)))
 			}
 		}
 	}
@@ -100,52 +104,65 @@ func (r *ReplyReader) Read(frame []byte, visit func(id uint64, reply Reply)) (dr
 	return draining, nil
 }
 
-func (r *ReplyReader) readReply(reply *Reply, data []byte) (id uint64, _ error) {
+func readID(reply []byte) (id uint64, _ error) {
+	f := fields{rest: reply}
+	for f.next() {
+		if f.tag == replyID {
+			id = f.number
+		}
+	}
+	return id, f.err
+}
+
+// fields reads the reply in place. Its bytes must not be modified.
+func (e EncodedReply) fields() fields {
+	return fields{rest: unsafe.Slice(unsafe.StringData(string(e)), len(e))}
+}
+
+// Read overwrites the reply, and returns its Err.
+func (r *Reply) Read(encoded EncodedReply) error {
 	var code codes.Code
 	var text, last []byte
-	f := fields{rest: data}
+	*r = Reply{}
+	f := encoded.fields()
 	for f.next() {
 		switch f.tag {
-		case replyID:
-			id = f.number
 		case replyResult:
-			reply.Count, last = reply.Count+1, f.bytes
+			r.Count, last = r.Count+1, f.bytes
 		case replyCode:
 			code = codes.Code(f.number)
 		case replyError:
 			text = f.bytes
 		case replyPage:
-			reply.Page = new(weirv1.ExportPage)
-			f.err = reply.Page.UnmarshalVT(f.bytes)
+			r.Page = new(weirv1.ExportPage)
+			f.err = r.Page.UnmarshalVT(f.bytes)
 		case replyRouting:
-			reply.Routing = new(weirv1.RoutingResponse)
-			f.err = reply.Routing.UnmarshalVT(f.bytes)
+			r.Routing = new(weirv1.RoutingResponse)
+			f.err = r.Routing.UnmarshalVT(f.bytes)
 		}
 	}
 	switch {
+	case f.err != nil || r.Count > api.MaxBatch:
+		*r = Reply{Err: unreadable(cmp.Or(f.err, errMalformed))}
 	case code != codes.OK:
-		*reply = Reply{Err: Error(code, string(text))}
-	case reply.Count == 1:
-		reply.Err = readResult(&reply.Result, last, &r.text)
-	case reply.Count > api.MaxBatch:
-		return id, errMalformed
-	case reply.Count > 1:
-		reply.encoded = bytes.Clone(data)
+		*r = Reply{Err: Error(code, string(text))}
+	case r.Count == 1:
+		r.Err = readResult(&r.Result, last)
+	case r.Count > 1:
+		r.encoded = encoded
 	}
-	return id, f.err
+	return r.Err
 }
 
 // ReadBatch puts the results of a batch, which has as many requests, in their places.
-// Leaving that to the batch's caller spares a copy, and the stream's reader the work.
 func (r *Reply) ReadBatch(call *Call, results []api.Result) error {
 	if r.Count == 1 {
 		results[call.Place(0)] = r.Result
 		return nil
 	}
-	var text textPool
-	for i, f := 0, (fields{rest: r.encoded}); f.next(); {
+	for i, f := 0, r.encoded.fields(); f.next(); {
 		if f.tag == replyResult {
-			if err := readResult(&results[call.Place(i)], f.bytes, &text); err != nil {
+			if err := readResult(&results[call.Place(i)], f.bytes); err != nil {
 				return err
 			}
 			i++

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"time"
+	"unsafe"
 
 	"github.com/weir/weir/algo"
 	"github.com/weir/weir/api"
@@ -52,8 +53,9 @@ func appendResult(b []byte, res *api.Result) []byte {
 	return b
 }
 
-// readResult fills in a zero result.
-func readResult(res *api.Result, data []byte, text *textPool) error {
+// readResult fills in a zero result from part of an EncodedReply. That never changes,
+// so the name may share its memory.
+func readResult(res *api.Result, data []byte) error {
 	f := fields{rest: data}
 	for f.next() {
 		switch f.tag {
@@ -66,7 +68,7 @@ func readResult(res *api.Result, data []byte, text *textPool) error {
 		case resultReason:
 			res.Reason = api.Reason(f.number)
 		case resultName:
-			res.Name = text.String(f.bytes)
+			res.Name = unsafe.String(unsafe.SliceData(f.bytes), len(f.bytes))
 		case resultLimit:
 			res.Limit = f.int()
 		case resultRemaining:
@@ -88,9 +90,13 @@ func readResult(res *api.Result, data []byte, text *textPool) error {
 		}
 	}
 	if f.err != nil {
-		return fmt.Errorf("this client cannot read the node's answer; upgrade the client: %w", f.err)
+		return unreadable(f.err)
 	}
 	return nil
+}
+
+func unreadable(cause error) error {
+	return fmt.Errorf("this client cannot read the node's answer; upgrade the client: %w", cause)
 }
 
 func addLimitResult(res *api.Result, data []byte) error {

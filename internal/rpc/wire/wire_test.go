@@ -142,6 +142,11 @@ func TestAResultMeansWhatTheProtoFileSays(t *testing.T) {
 	}
 }
 
+func decoded(encoded EncodedReply) (r Reply) {
+	_ = r.Read(encoded) // which is r.Err
+	return r
+}
+
 func TestRepliesSurviveTheStream(t *testing.T) {
 	sent := []Reply{
 		{}, NewReply([]api.Result{fullResult}, nil), NewReply([]api.Result{fullResult, {}}, nil),
@@ -152,7 +157,8 @@ func TestRepliesSurviveTheStream(t *testing.T) {
 		frame = sent[id].Append(frame, uint64(id))
 	}
 	var got []Reply
-	draining, err := new(ReplyReader).Read(reread(t, frame, new(weirv1.StreamReplies)), func(id uint64, r Reply) {
+	draining, err := new(ReplyReader).Read(reread(t, frame, new(weirv1.StreamReplies)), func(id uint64, encoded EncodedReply) {
+		r := decoded(encoded)
 		if r.Count > 1 {
 			results := make([]api.Result, r.Count)
 			r = NewReply(results, r.ReadBatch(&Call{}, results))
@@ -249,7 +255,8 @@ func TestFramesAreSmallAndInOrder(t *testing.T) {
 	for len(stream.frames) > 0 {
 		ids := ""
 		frame, recvErr := ends.Recv()
-		_, readErr := new(ReplyReader).Read(frame, func(id uint64, r Reply) {
+		_, readErr := new(ReplyReader).Read(frame, func(id uint64, encoded EncodedReply) {
+			r := decoded(encoded)
 			if len(r.Result.Name) == sizes[id] {
 				ids += fmt.Sprint(id)
 			}
@@ -316,7 +323,8 @@ func FuzzReplies(f *testing.F) {
 	f.Add((&Reply{Page: PageMessage(&export.Page{Usage: []api.Usage{{Key: "k", Used: 1}}, Next: "\x00\x01"})}).Append(nil, 2))
 	f.Fuzz(func(t *testing.T, frame []byte) {
 		var ids, want []uint64
-		draining, err := new(ReplyReader).Read(frame, func(id uint64, r Reply) {
+		draining, err := new(ReplyReader).Read(frame, func(id uint64, encoded EncodedReply) {
+			r := decoded(encoded)
 			ids = append(ids, id)
 			// It may refuse a result, but must not write past those that it counted.
 			_ = r.ReadBatch(&Call{}, make([]api.Result, r.Count))
