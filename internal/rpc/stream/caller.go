@@ -7,13 +7,9 @@ package stream
 
 import (
 	"cmp"
-	"context"
 	"errors"
-	"runtime"
-	"slices"
 	"sync"
 	"sync/atomic"
-	"time"
 )
 
 // How a call can fail. After ErrFull and ErrUnsent the other side has not seen
@@ -28,14 +24,6 @@ var (
 // MaxFrame is the most questions that one Send is given. It keeps a frame of
 // the largest single checks below gRPC's message limit.
 const MaxFrame = 512
-
-// A frame costs as much as several questions. So while one is unanswered, the
-// next gathers questions, until it has fullFrame of them. That wait is bounded,
-// for when answers are slow or the other side is far away.
-const (
-	fullFrame = 32
-	maxGather = 500 * time.Microsecond
-)
 
 // Wire is the calling end of an open stream. Neither method is called
 // concurrently with itself. Both must return once the stream is cancelled.
@@ -56,6 +44,9 @@ type Caller[Q, A any] struct {
 	free     sync.Pool
 	// unanswered says that no frame has come since the last was sent.
 	unanswered atomic.Bool
+	// waking counts the callers that have been woken with an answer, and have yet to
+	// run. Busy ones come straight back, so the next frame waits for the last of them.
+	waking atomic.Int32
 
 	// Run sets these before any other goroutine uses them.
 	wire      Wire[Q, A]
@@ -121,15 +112,6 @@ func (c *Caller[Q, A]) Run(wire Wire[Q, A], cancel func()) error {
 	return c.err
 }
 
-func (c *Caller[Q, A]) recv() error {
-	err := c.wire.Recv(c.onAnswer)
-	c.deliver()
-	if c.unanswered.Swap(false) {
-		raise(c.flush)
-	}
-	return err
-}
-
 func (c *Caller[Q, A]) failLocked(err error) {
 	c.err = cmp.Or(c.err, err)
 	c.closeLocked()
@@ -153,7 +135,7 @@ func (c *Caller[Q, A]) Follow(question Q, deadline int64) {
 func (c *Caller[Q, A]) start(question Q, deadline int64, willing, follows bool) (_ *Call[A], alone bool, _ error) {
 	call, ok := c.free.Get().(*Call[A])
 	if !ok {
-		call = &Call[A]{done: make(chan struct{}, 1), free: &c.free}
+		call = &Call[A]{done: make(chan struct{}, 1), free: &c.free, resumed: c.resumed}
 	}
 	call.deadline = deadline
 
@@ -181,11 +163,12 @@ func (c *Caller[Q, A]) start(question Q, deadline int64, willing, follows bool) 
 	queued := len(c.queue)
 	c.mu.Unlock()
 
-	switch queued {
-	case 1:
+	switch {
+	case queued == fullFrame:
 		raise(c.wake)
-	case fullFrame:
 		raise(c.flush)
+	case queued == 1 && c.waking.Load() == 0:
+		raise(c.wake)
 	}
 	return call, false, nil
 }
@@ -205,94 +188,6 @@ func (c *Caller[Q, A]) refusal() error {
 		return ErrFull
 	}
 	return nil
-}
-
-// gather waits until the queue is worth a frame.
-func (c *Caller[Q, A]) gather(timer *time.Timer) {
-	select {
-	case <-c.flush: // from before
-	default:
-	}
-	if c.unanswered.Load() && !c.full() {
-		timer.Reset(maxGather)
-		select {
-		case <-c.flush:
-		case <-timer.C:
-		}
-		timer.Stop()
-	}
-	// A wake-up puts this goroutine ahead of the callers that are ready to run.
-	// Yielding lets them join the frame.
-	if !c.full() {
-		runtime.Gosched()
-	}
-}
-
-func (c *Caller[Q, A]) full() bool {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return len(c.queue) >= fullFrame
-}
-
-func (c *Caller[Q, A]) send() {
-	var taken []Q
-	timer := time.NewTimer(maxGather)
-	timer.Stop()
-	for {
-		select {
-		case <-c.wake:
-		case <-c.done:
-			return
-		}
-		c.gather(timer)
-		c.writing.Lock()
-		c.mu.Lock()
-		taken, c.queue = c.queue, taken[:0]
-		c.mu.Unlock()
-		c.unanswered.Store(len(taken) > 0)
-		for frame := range slices.Chunk(taken, MaxFrame) {
-			if c.wire.Send(frame) != nil {
-				c.Close() // Run returns the error of the read, which tells more
-				break
-			}
-		}
-		c.writing.Unlock()
-		clear(taken)
-	}
-}
-
-type arrival[A any] struct {
-	id     uint64
-	answer A
-	call   *Call[A] // nil if it has been given up
-}
-
-func (c *Caller[Q, A]) arrive(id uint64, answer A) {
-	if c.arrived = append(c.arrived, arrival[A]{id: id, answer: answer}); len(c.arrived) == MaxFrame {
-		c.deliver()
-	}
-}
-
-// deliver finishes the calls whose answers have arrived. It takes the lock once,
-// before it wakes any caller, who would want the lock for its next call.
-func (c *Caller[Q, A]) deliver() {
-	c.mu.Lock()
-	for i := range c.arrived {
-		a := &c.arrived[i]
-		a.call = c.calls[a.id]
-		delete(c.calls, a.id)
-	}
-	c.awaited = max(c.awaited-len(c.arrived), len(c.queue)) // whatever the other side makes up
-	c.closeIfDrained()
-	c.mu.Unlock()
-	for i := range c.arrived {
-		if a := &c.arrived[i]; a.call != nil {
-			a.call.answer = a.answer
-			a.call.finish(nil)
-		}
-	}
-	clear(c.arrived)
-	c.arrived = c.arrived[:0]
 }
 
 // InFlight returns the number of calls that have yet to be answered or to expire.
@@ -357,42 +252,4 @@ func (c *Caller[Q, A]) closeLocked() {
 	}
 	c.calls, c.queue = nil, nil
 	close(c.done)
-}
-
-// Call is a question in flight.
-type Call[A any] struct {
-	done     chan struct{}
-	free     *sync.Pool
-	id       uint64
-	deadline int64
-	answer   A
-	err      error
-}
-
-// ID returns the number of the call's question.
-func (c *Call[A]) ID() uint64 { return c.id }
-
-func (c *Call[A]) finish(err error) {
-	c.err = err
-	c.done <- struct{}{}
-}
-
-// Wait returns the answer, one of this package's errors, or the context's.
-// The Call must not be used afterwards.
-func (c *Call[A]) Wait(ctx context.Context) (A, error) {
-	var none A
-	if cancelled := ctx.Done(); cancelled == nil {
-		<-c.done
-	} else {
-		select {
-		case <-c.done:
-		case <-cancelled:
-			// The Caller still holds the call, so it cannot be reused.
-			return none, ctx.Err()
-		}
-	}
-	answer, err := c.answer, c.err
-	c.answer = none
-	c.free.Put(c)
-	return answer, err
 }

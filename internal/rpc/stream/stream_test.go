@@ -287,6 +287,27 @@ func serve(p *pipe, release <-chan struct{}) <-chan error {
 	return ended
 }
 
+// The bubble's clock moves only if all are blocked, as they are after a lost wake-up.
+func TestNoFrameWaitsForTheTimerWhileAnswersArePrompt(t *testing.T) {
+	withCaller(t, 1000, func(t *testing.T, c *caller) {
+		serve(c.pipe, nil)
+		began := time.Now()
+		var callers sync.WaitGroup
+		for caller := range 70 {
+			callers.Go(func() {
+				for range 10 * caller { // so that some never come back
+					if _, err := c.Ask(t.Context(), 2, 1); err != nil {
+						t.Error(err)
+					}
+				}
+			})
+		}
+		if callers.Wait(); time.Since(began) > 0 {
+			t.Errorf("the calls waited for %v", time.Since(began))
+		}
+	})
+}
+
 func TestSlowAnswersHoldUpNoOthersAndOutliveTheQuestions(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		p, release := newPipe(t), make(chan struct{})
