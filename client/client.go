@@ -82,7 +82,12 @@ func (c *Client) Ready(ctx context.Context) error {
 // Check decides, and charges the cost if it is allowed. If no node answers, the
 // result is that of Config.OnFailure, and Degraded.
 func (c *Client) Check(ctx context.Context, req Request) (Result, error) {
-	return c.do(ctx, algo.Check, &req)
+	// Unlike do, this copies the request and the result only once each.
+	var reply wire.Reply
+	reqs := []Request{req}
+	request.Trim(algo.Check, &reqs[0])
+	err := c.sendOne(ctx, hash(&reqs[0]), algo.Check, reqs, &reply)
+	return reply.Result, err
 }
 
 // Peek says what Check would decide, and charges nothing.
@@ -145,16 +150,20 @@ func (c *Client) do(ctx context.Context, op algo.Op, req *Request) (Result, erro
 
 func (c *Client) send(ctx context.Context, route uint64, op algo.Op, req *Request) (Result, error) {
 	var reply wire.Reply
-	err := c.call(ctx, route, &wire.Call{Operation: wire.Operation(op), Op: op, Requests: []Request{*req}}, &reply)
+	err := c.sendOne(ctx, route, op, []Request{*req}, &reply)
+	return reply.Result, err
+}
+
+func (c *Client) sendOne(ctx context.Context, route uint64, op algo.Op, one []Request, reply *wire.Reply) error {
+	err := c.call(ctx, route, &wire.Call{Operation: wire.Operation(op), Op: op, Requests: one}, reply)
 	switch {
 	case unanswered(err) && op.Traits().OnFailure != algo.Fail:
-		return c.failure(), nil
-	case err != nil:
-		return Result{}, err
-	case reply.Count != 1:
-		return Result{}, errBadReply
+		reply.Result = c.failure()
+		return nil
+	case err == nil && reply.Count != 1:
+		return errBadReply
 	}
-	return reply.Result, nil
+	return err
 }
 
 // failure is the result when no node answers.

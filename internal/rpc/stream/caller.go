@@ -160,14 +160,14 @@ func (c *Caller[Q, A]) start(question Q, deadline int64, willing, follows bool) 
 		c.recallRun()
 	}
 	c.queue = append(c.queue, question)
-	queued := len(c.queue)
+	first, full := len(c.queue) == 1, c.fullLocked()
 	c.mu.Unlock()
 
 	switch {
-	case queued == fullFrame:
+	case full:
 		raise(c.wake)
 		raise(c.flush)
-	case queued == 1 && c.waking.Load() == 0:
+	case first && c.waking.Load() == 0:
 		raise(c.wake)
 	}
 	return call, false, nil

@@ -7,11 +7,13 @@ import (
 )
 
 // A frame costs as much as several questions. So while one is unanswered, the
-// next gathers questions, until it has fullFrame of them. That wait is bounded,
-// for when answers are slow or the other side is far away.
+// next gathers questions, until it has fullFrame of them and its share of all the
+// callers. That wait is bounded, for when answers are slow or the other side is far away.
 const (
 	fullFrame = 32
-	maxGather = 500 * time.Microsecond
+	// framesAtOnce are enough to keep both sides busy.
+	framesAtOnce = 3
+	maxGather    = 500 * time.Microsecond
 )
 
 // gather waits until the queue is worth a frame.
@@ -20,7 +22,7 @@ func (c *Caller[Q, A]) gather(timer *time.Timer) {
 	case <-c.flush: // from before
 	default:
 	}
-	if c.unanswered.Load() && c.queued() < fullFrame {
+	if c.unanswered.Load() && !c.full() {
 		timer.Reset(maxGather)
 		select {
 		case <-c.flush:
@@ -30,9 +32,19 @@ func (c *Caller[Q, A]) gather(timer *time.Timer) {
 	}
 	// A wake-up puts this goroutine ahead of the callers that are ready to run.
 	// Yielding lets them join the frame.
-	if c.queued() < fullFrame {
+	if !c.full() {
 		runtime.Gosched()
 	}
+}
+
+func (c *Caller[Q, A]) full() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.fullLocked()
+}
+
+func (c *Caller[Q, A]) fullLocked() bool {
+	return len(c.queue) >= max(fullFrame, (c.awaited+int(c.waking.Load()))/framesAtOnce)
 }
 
 func (c *Caller[Q, A]) queued() int {

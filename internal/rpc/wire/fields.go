@@ -35,14 +35,18 @@ func (f *fields) next() bool {
 	if len(f.rest) == 0 || f.err != nil {
 		return false
 	}
-	// Most fields have a tag of one byte, and then a value or length of one.
-	if len(f.rest) > 1 && f.rest[0]|f.rest[1] < 0x80 && f.rest[0] >= 1<<3 {
-		f.tag, f.number = tag(f.rest[0]), uint64(f.rest[1])
-		if f.tag&7 == varint {
-			f.rest = f.rest[2:]
+	// Most fields have a tag of one byte, and then a number or a short length.
+	if len(f.rest) > 1 && f.rest[0] < 0x80 && f.rest[0] >= 1<<3 {
+		number, size := uint64(f.rest[1]), 1
+		if number >= 0x80 {
+			number, size = protowire.ConsumeVarint(f.rest[1:])
+		}
+		f.tag, f.number = tag(f.rest[0]), number
+		if f.tag&7 == varint && size > 0 {
+			f.rest = f.rest[1+size:]
 			return true
 		}
-		if end := 2 + int(f.number); f.tag&7 == delimited && end <= len(f.rest) {
+		if end := 2 + int(number); f.tag&7 == delimited && size == 1 && end <= len(f.rest) {
 			f.bytes, f.rest = f.rest[2:end], f.rest[end:]
 			return true
 		}

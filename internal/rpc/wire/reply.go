@@ -147,7 +147,9 @@ func (r *Reply) Read(encoded EncodedReply) error {
 	case code != codes.OK:
 		*r = Reply{Err: Error(code, string(text))}
 	case r.Count == 1:
-		r.Err = readResult(&r.Result, last)
+		if err := readResult(&r.Result, last); err != nil {
+			*r = Reply{Err: err}
+		}
 	case r.Count > 1:
 		r.encoded = encoded
 	}
