@@ -115,7 +115,8 @@ func (p *Pending) beginTicket(kind algo.Op, req *api.Request, res *api.Result) e
 			p.claims = append(p.claims, j)
 		}
 	}
-	if err := request.ValidateUnits(req.Costs, slices.Compact(slices.Sorted(slices.Values(units)))); err != nil {
+	slices.Sort(units)
+	if err := request.ValidateUnits(req.Costs, slices.Compact(units)); err != nil {
 		return err
 	}
 	if jobs := p.claims; p.node.startAll(len(jobs), func(i int) *job { return &jobs[i] }) {

@@ -145,6 +145,7 @@ func (t *Table) Take(f Feed, whole bool, buf []byte, enc *Encoder, now algo.Time
 		t.index.each(take)
 		buf = t.appendRecords(buf, enc)
 	} else {
+		buf = slices.Grow(buf, encodedBytes(changes.entries))
 		for _, e := range changes.entries {
 			take(e)
 		}
@@ -155,6 +156,16 @@ func (t *Table) Take(f Feed, whole bool, buf []byte, enc *Encoder, now algo.Time
 	}
 	changes.entries, changes.records = reuse(changes.entries), nil
 	return buf
+}
+
+// encodedBytes estimates the size of entries' encoding. Its loop is so short that their
+// cache misses overlap, where encoding would wait for each in turn.
+func encodedBytes(entries []*entry) (bytes int) {
+	const usualBody = 24
+	for _, e := range entries {
+		bytes += usualBody + len(e.text())
+	}
+	return bytes
 }
 
 // Acknowledge records that the backup has the last Take, whose head was this.

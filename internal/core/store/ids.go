@@ -113,7 +113,7 @@ func (s *Store) IDs() (bytes int64, forgotten uint64) {
 // trimIDs takes from the table that has most, so that a flood on one key costs
 // other keys none of their ids.
 func (s *Store) trimIDs(wall int64) {
-	for sure := s.budget / kinds[idKind].share; s.byKind[idKind].Load() > sure+max(s.budget-s.Used(), 0); {
+	for sure := s.share(idKind); s.byKind[idKind].Load() > sure+max(s.budget-s.Used(), 0); {
 		t := s.tables[0]
 		for _, other := range s.tables {
 			if other.idBytes.Load() > t.idBytes.Load() {

@@ -1,6 +1,9 @@
 package store
 
-import "cmp"
+import (
+	"cmp"
+	"math"
+)
 
 // kind is the first byte of an encoded record. The disk holds these numbers, so
 // their meanings never change.
@@ -29,8 +32,8 @@ type rules struct {
 	// share is the fraction of the budget that the kind may take. Past it, a new
 	// record is refused. Ids are the exception: see ids.go.
 	share int64
-	// sheds says that the records with the earliest set make room instead.
-	sheds bool
+	// sheds, if set, has old records make room instead.
+	sheds *shedding
 	// tombstone, if set, reports whether a record is only kept to win merges.
 	// Such records are dropped early when their share is nearly full.
 	tombstone func(r record, wall int64) bool
@@ -39,7 +42,7 @@ type rules struct {
 }
 
 // kinds has a row for each kind of record. Its accessors are in a file of its own.
-var kinds = map[kind]*rules{
+var kinds = [math.MaxUint8 + 1]*rules{
 	overrideKind:   {merge: laterSet, share: 8, tombstone: overrideHasEnded},
 	evictionKind:   {merge: widest, share: 32},
 	idKind:         {merge: mergeIDs, share: 16},
@@ -47,9 +50,11 @@ var kinds = map[kind]*rules{
 	grantKind:      {merge: mergeGrants, share: 16},
 	totalKind:      {merge: laterSet, share: 3}, // but see mergeTotals
 	eventKind:      {merge: mergeEvents, share: 8, tombstone: allDelivered, tally: tallyEvents},
-	ticketKind:     {merge: laterSet, share: 16, sheds: true},
-	settledKind:    {merge: mergeIDs, share: 64, sheds: true},
-	penaltyKind:    {merge: mergePenalties, share: 16, sheds: true},
+	ticketKind:     {merge: laterSet, share: 16, sheds: &shedding{spare: true, inUse: ticketUse, live: true}},
+	// A settled ticket only tells a repeat from a stranger.
+	settledKind: {merge: mergeIDs, share: 64, sheds: &shedding{spare: true}},
+	// Nobody else will say that a block is gone.
+	penaltyKind: {merge: mergePenalties, share: 16, sheds: &shedding{live: true, protected: true}},
 }
 
 // unknown carries the records of a newer release. Nothing here makes one, so its

@@ -33,8 +33,9 @@ func withEveryKind(t testing.TB) *replica {
 // merges both sides.
 func FuzzKinds(f *testing.F) {
 	seeds := withEveryKind(f).tables[0]
-	for k := range kinds {
-		if len(seeds.recordsOf(k)) == 0 {
+	for i, rules := range kinds {
+		k := kind(i)
+		if rules != nil && len(seeds.recordsOf(k)) == 0 {
 			f.Fatalf("there is no seed of kind %d", k)
 		}
 		for n, r := range seeds.recordsOf(k) {

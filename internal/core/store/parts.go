@@ -61,16 +61,20 @@ func (t *Table) applyParts(d *algo.Decision, key *Key, call *algo.Call, now algo
 func (t *Table) eachPart(d *algo.Decision, key *Key, call *algo.Call, now algo.Time, each []algo.Standing, stamp version.Stamp) (out Outcome) {
 	var (
 		room      partRoom
-		standings [algo.MaxLimits]algo.Standing
+		standings []algo.Standing
 	)
-	parts := call.Limits.Parts()
+	if each != nil {
+		standings = make([]algo.Standing, algo.MaxLimits)
+	}
+	c, parts := *call, call.Limits.Parts()
 	for n := range parts {
 		p, own := &parts[n], []algo.Standing(nil)
 		if each != nil {
 			own = standings[:len(p.Places)]
 		}
 		var of algo.Decision
-		partKey, c := key.part(&room, p.Unit, p.Slots), partCall(p, call)
+		partKey := key.part(&room, p.Unit, p.Slots)
+		c.Limits, c.Cost = p.Limits, partCost(p, call)
 		o := t.applyEntry(&of, &partKey, &c, now, own, stamp)
 		out.Wait, out.Doubtful = out.Wait || o.Wait, out.Doubtful || o.Doubtful
 		if p.Slots {
@@ -89,17 +93,15 @@ func (t *Table) eachPart(d *algo.Decision, key *Key, call *algo.Call, now algo.T
 	return out
 }
 
-// partCall returns what a call does to one part.
-func partCall(p *algo.Part, call *algo.Call) algo.Call {
-	c := *call
-	c.Limits, c.Cost = p.Limits, p.Cost(call)
+// partCost returns what a call costs one part.
+func partCost(p *algo.Part, call *algo.Call) int64 {
 	switch {
 	case call.Op == algo.Peek && call.Cost > 0:
-		c.Cost = max(c.Cost, 1) // a limit with nothing left denies even what costs it nothing
+		return max(p.Cost(call), 1) // a limit with nothing left denies even what costs it nothing
 	case call.Op == algo.Peek, p.Slots && call.Op != algo.Check:
-		c.Cost = 0
+		return 0
 	}
-	return c
+	return p.Cost(call)
 }
 
 // Backlog returns the least time in which a check can pass, after others whose

@@ -62,9 +62,10 @@ func (t *Table) allRecords() iter.Seq2[recordID, record] {
 	}
 }
 
-func (s *Store) fits(k kind, bytes int) bool {
-	return s.byKind[k].Load()+int64(bytes) <= s.budget/k.rules().share
-}
+// share returns the bytes that a kind may take.
+func (s *Store) share(k kind) int64 { return s.budget / k.rules().share }
+
+func (s *Store) fits(k kind, bytes int) bool { return s.byKind[k].Load()+int64(bytes) <= s.share(k) }
 
 // admitRecord is setRecord for one that is made here. It reports false, and does
 // nothing, if the record is new and its kind refuses it for lack of room.
@@ -90,8 +91,8 @@ func (t *Table) putRecord(id recordID, r record) {
 	if t.dropRecord(id); r.expires == 0 {
 		return
 	}
-	if id.kind.rules().sheds {
-		t.shed(id.kind, id.bytes(r))
+	if id.kind.rules().sheds != nil {
+		t.makeRoom(id.kind, id.bytes(r))
 	}
 	for int(id.kind) >= len(t.records) {
 		t.records = append(t.records, nil)

@@ -9,42 +9,54 @@ import (
 // check if it has none. Few calls to a model take longer.
 const ticketUse = 5 * time.Minute
 
-// shed makes room for a record of a kind that never refuses one. Only a table that
-// has more than an even part of the share gives any up, so a flood in one partition
-// costs the others nothing, and the kind takes at most about twice its share.
-//
-// The tickets of one busy key are all in one table, and may all be in use, while
-// abandoned ones fill the share elsewhere. So they have as much room again.
-// It reports whether it dropped any.
-func (t *Table) shed(k kind, bytes int) bool {
-	s, share := t.store, t.store.budget/k.rules().share
-	if t.staged || s.fits(k, bytes) || int64(len(t.recordsOf(k))*bytes*len(s.tables)) <= share {
-		return false
-	}
-	oldest, lapsed := t.oldestEighth(k), t.swept
-	if k == ticketKind {
-		lapsed -= int64(ticketUse)
-	}
-	if k != penaltyKind && oldest > lapsed && s.byKind[k].Load() < 2*share {
-		return false
-	}
-	dropped := t.dropUpTo(k, oldest, 0)
-	if k != settledKind { // which only tells a repeat from a stranger
-		s.evictedLive.Add(dropped)
-	}
-	if k == penaltyKind { // nobody else will say that a block is gone
-		s.evictedProtected.Add(dropped)
-	}
-	return true
+// shedding is how a kind that refuses no record makes room: those with the earliest
+// set go.
+type shedding struct {
+	// spare gives records that are in use as much room again. The tickets of one busy
+	// key are all in one table, while abandoned ones may fill the share elsewhere.
+	spare bool
+	// inUse is how long after its set a record is in use.
+	inUse time.Duration
+	// live and protected say that a record which is shed counts as such an eviction.
+	live, protected bool
 }
 
-// shedLapsed frees that second room of records which are no longer in use.
+// crowded reports whether a kind has no room for a record, and this table has more
+// than an even part of its share. So a flood in one partition costs the others nothing.
+func (t *Table) crowded(k kind, bytes int) bool {
+	s := t.store
+	return !t.staged && !s.fits(k, bytes) && int64(len(t.recordsOf(k))*bytes*len(s.tables)) > s.share(k)
+}
+
+// makeRoom is for a new record of a kind that sheds. It keeps the kind within about
+// twice its share.
+func (t *Table) makeRoom(k kind, bytes int) {
+	if t.crowded(k, bytes) && (!k.rules().sheds.spare || t.store.byKind[k].Load() >= 2*t.store.share(k)) {
+		t.shed(k, t.oldestEighth(k))
+	}
+}
+
+// shedLapsed frees the spare room of records which are no longer in use.
 func (t *Table) shedLapsed(wall int64) {
-	t.swept = wall
-	for _, k := range [...]kind{ticketKind, settledKind} {
-		for more := true; more; {
-			more = t.shed(k, recordBytes)
+	for i := range t.records {
+		k := kind(i)
+		for sheds := k.rules().sheds; sheds != nil && sheds.spare && t.crowded(k, recordBytes); {
+			oldest := t.oldestEighth(k)
+			if oldest > wall-int64(sheds.inUse) {
+				break
+			}
+			t.shed(k, oldest)
 		}
+	}
+}
+
+func (t *Table) shed(k kind, upTo int64) {
+	dropped, sheds := t.dropUpTo(k, upTo, 0), k.rules().sheds
+	if sheds.live {
+		t.store.evictedLive.Add(dropped)
+	}
+	if sheds.protected {
+		t.store.evictedProtected.Add(dropped)
 	}
 }
 

@@ -40,7 +40,6 @@ type Table struct {
 	bytes, protected int64
 	idBytes          atomic.Int64 // which are in neither
 	waitingEvents    int
-	swept            int64 // the wall time of the last sweep
 	lists            []list
 	stretch          int32      // new keys since they last advanced the age
 	evicted          int32      // since the last sweep

@@ -8,6 +8,7 @@ import (
 	"github.com/weir/weir/algo"
 	"github.com/weir/weir/api"
 	"github.com/weir/weir/internal/core/export"
+	"github.com/weir/weir/internal/core/node"
 	"github.com/weir/weir/internal/core/request"
 	"github.com/weir/weir/internal/rpc/wire"
 	weirv1 "github.com/weir/weir/proto/weir/v1"
@@ -63,9 +64,8 @@ func (l *limiter) do(ctx context.Context, op algo.Op, m *weirv1.Request) (*weirv
 	if err != nil {
 		return nil, wire.StatusError(err)
 	}
-	req.Detail = true // so that a denial can state its limit
-	res, err := l.node.Do(ctx, op, &req)
-	if err != nil {
+	var res api.Result
+	if err := l.node.DoInto(ctx, op, &req, node.Stating, &res); err != nil {
 		return nil, wire.StatusError(err)
 	}
 	return wire.Result(res, m.Detail), nil
