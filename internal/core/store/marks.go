@@ -29,7 +29,7 @@ func (m mark) knownBy(has func(version.Stamp) bool) bool {
 // maxMarks is the most that a key keeps. At most one of them is of a merge.
 const maxMarks = 4
 
-// marks is a key's marks, the newest first. Unused places have the zero stamp.
+// marks is a key's marks, in no order that matters. Unused places have the zero stamp.
 // The last is for the cost that the backup has not acknowledged.
 //
 // Marks are outside the budget, so that a fault never causes eviction.
@@ -44,6 +44,7 @@ func (m *marks) all() []mark {
 }
 
 // push adds a mark. Of two with one stamp, the lower cost is the closer bound.
+// That of a merge replaces the last merge's.
 func (m *marks) push(newest mark) {
 	i := slices.IndexFunc(m.all(), func(old mark) bool {
 		return old.ofMerge() == newest.ofMerge() && (old.ofMerge() || old.stamp == newest.stamp)

@@ -37,8 +37,8 @@ type Wire[Q, A any] interface {
 // Caller multiplexes calls onto one Wire. It is done when the wire fails.
 type Caller[Q, A any] struct {
 	limit    int
-	wake     chan struct{} // the queue is no longer empty
-	flush    chan struct{} // it is full, or an answer has come
+	wake     chan struct{} // the queue has questions for the sender
+	flush    chan struct{} // it is to gather no more
 	recalled chan struct{} // Run is to read again
 	done     chan struct{}
 	free     sync.Pool
@@ -46,6 +46,7 @@ type Caller[Q, A any] struct {
 	unanswered atomic.Bool
 	// waking counts the callers that have been woken with an answer, and have yet to
 	// run. Busy ones come straight back, so the next frame waits for the last of them.
+	// That takes about as long as the sender itself would wait for a core.
 	waking atomic.Int32
 
 	// Run sets these before any other goroutine uses them.

@@ -8,7 +8,8 @@ import (
 
 // A frame costs as much as several questions. So while one is unanswered, the
 // next gathers questions, until it has fullFrame of them and its share of all the
-// callers. That wait is bounded, for when answers are slow or the other side is far away.
+// callers. It gathers for at most maxGather, in case answers are slow or the other side
+// is far away. See also Caller.waking.
 const (
 	fullFrame = 32
 	// framesAtOnce are enough to keep both sides busy.

@@ -162,11 +162,14 @@ func (r *Reply) ReadBatch(call *Call, results []api.Result) error {
 		results[call.Place(0)] = r.Result
 		return nil
 	}
+	var names textPool // so that one result does not keep the whole reply alive
 	for i, f := 0, r.encoded.fields(); f.next(); {
 		if f.tag == replyResult {
-			if err := readResult(&results[call.Place(i)], f.bytes); err != nil {
+			res := &results[call.Place(i)]
+			if err := readResult(res, f.bytes); err != nil {
 				return err
 			}
+			res.Name = names.String([]byte(res.Name))
 			i++
 		}
 	}

@@ -11,12 +11,12 @@ type textPool struct{ chunk strings.Builder }
 
 // String returns a copy of b. A nil pool allocates for each.
 func (t *textPool) String(b []byte) string {
-	if len(b) == 0 || t == nil {
+	if len(b) == 0 || len(b) > textChunkBytes || t == nil {
 		return string(b)
 	}
 	if len(b) > t.chunk.Cap()-t.chunk.Len() {
 		t.chunk.Reset()
-		t.chunk.Grow(max(len(b), textChunkBytes))
+		t.chunk.Grow(textChunkBytes)
 	}
 	start := t.chunk.Len()
 	t.chunk.Write(b)
