@@ -128,6 +128,23 @@ func expect(t *testing.T, n *node.Node, when string, reqs map[string]api.Request
 	callers.Wait()
 }
 
+// If the holder died now, its backup would have neither the reset nor the refund.
+func TestARefundWithNothingToGiveBackStillWaitsForTheBackup(t *testing.T) {
+	simulate(t, func(t *testing.T, network *simnet.Network) {
+		n, others := trio(t, network)
+		req := placed("n0", "n1")["local"]
+		req.Cost = 1
+		must(n.Do(t.Context(), algo.Check, &req))
+		others[0].Pause()
+		defer others[0].Resume()
+		for _, op := range []algo.Op{algo.Reset, algo.Refund} {
+			if pending := must(n.Begin(op, &req, node.Usual, new(api.Result))); pending == nil {
+				t.Errorf("the %s was answered while the backup was paused", op.Traits().Name)
+			}
+		}
+	})
+}
+
 func TestOwnerAndBackupBothGone(t *testing.T) {
 	for name, fault := range map[string]func(*simnet.Host){"killed": (*simnet.Host).Crash, "powered off": (*simnet.Host).Vanish} {
 		t.Run(name, func(t *testing.T) {

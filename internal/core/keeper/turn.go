@@ -86,7 +86,7 @@ func (t *turn) count(answer *peer.Answer) store.Outcome {
 	outcome := t.table.Apply(&answer.Decision, &t.key, &t.call, t.now, answer.Each, t.stamp)
 	answer.Charged = t.call.Op == algo.Check && answer.Allowed
 	answer.Degraded = answer.Degraded || outcome.Doubtful
-	if answer.Changed {
+	if answer.Changed || outcome.Wait {
 		t.write(outcome.Wait)
 	}
 	return outcome

@@ -91,7 +91,7 @@ func TestSlackRule(t *testing.T) {
 	call := func(waits bool) func(algo.Op, *algo.Limits, int64) step {
 		return func(op algo.Op, limits *algo.Limits, cost int64) step {
 			return func(f *fixture) error {
-				if o := f.do(op, limits, "k", cost); (o.Changed && o.Wait) != waits {
+				if o := f.do(op, limits, "k", cost); o.Wait != waits {
 					return fmt.Errorf("got %+v; want waiting to be %v", o, waits)
 				}
 				return nil
@@ -116,6 +116,7 @@ func TestSlackRule(t *testing.T) {
 		"a small limit has no slack":           {waits(check, hourly, 1)},
 		"a charge past the limit":              {waits(charge, slack10, 2000), send, ack, goes(charge, slack10, 10), waits(charge, slack10, 1)},
 		"a cost beyond 32 bits":                {waits(check, vast, 1<<32), send, ack, goes(check, vast, 1)},
+		"a refund after a reset":               {goes(check, slack10, 2), waits(algo.Reset, slack10, 0), waits(algo.Refund, slack10, 1)},
 		"a refund":                             {goes(check, slack10, 2), waits(algo.Refund, slack10, 1)},
 		"a reset after one still on its way":   {goes(check, slack10, 2), send, ack, waits(algo.Reset, slack10, 0), waits(algo.Reset, slack10, 0)},
 	} {

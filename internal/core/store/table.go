@@ -51,7 +51,7 @@ type Table struct {
 // Outcome is what a call's answer depends on, besides the decision.
 type Outcome struct {
 	// Wait says that the answer must wait for the backup: the key's unacknowledged
-	// cost is past its slack, or usage was given back.
+	// cost is past its slack, or the call gives usage back.
 	Wait bool
 	// Doubtful says that the key's usage may have been evicted.
 	Doubtful bool
@@ -73,6 +73,9 @@ func (t *Table) applyEntry(d *algo.Decision, key *Key, call *algo.Call, now algo
 	// A reader may have usage that this table has not: the key was evicted here,
 	// or an earlier reset is still on its way. So a reset always goes to them.
 	reset := call.Op == algo.Reset
+	// A refund that finds nothing to give back rests on an earlier reset or refund,
+	// which may be on its way too. So it waits all the same.
+	out.Wait = t.tracks(Backup) && call.Op.Traits().AwaitsBackup
 	e := t.index.find(key)
 	if e == nil {
 		var usage algo.Usage
@@ -117,7 +120,7 @@ func (t *Table) applyEntry(d *algo.Decision, key *Key, call *algo.Call, now algo
 	if spent == 0 {
 		out.Unmarked = t.giveBack(e, call, d.Refunded)
 	}
-	out.Wait = t.tracks(Backup) && (call.Op.Traits().AwaitsBackup || spent > 0 && e.overSlack(call.Limits))
+	out.Wait = out.Wait || t.tracks(Backup) && spent > 0 && e.overSlack(call.Limits)
 	return out
 }
 
