@@ -81,8 +81,8 @@ func (r *run) memoryUsed() float64 {
 }
 
 // flood checks new keys of a policy, once each.
-func (r *run) flood(policy string, keys int) {
-	r.each(r.anyServing(), algo.Check, api.Request{Policy: policy}, "invented", r.invented, r.invented+keys)
+func (r *run) flood(policy string, keys int, cost int64) {
+	r.each(r.anyServing(), algo.Check, api.Request{Policy: policy, Cost: cost}, "invented", r.invented, r.invented+keys)
 	r.invented += keys
 }
 

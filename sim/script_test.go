@@ -57,7 +57,8 @@ import (
 //	fill 0.6 100      add some that have used 100, until 60% of all memory is in use
 //	charge 250 [a]    charge each, through a or any node; also refund and reset 0
 //	block             block each; or unblock
-//	flood light 3000  check so many new keys of light, protected or customers
+//	flood light 3000  check so many new keys of light, protected or customers;
+//	                  a third number is the cost of each, in place of 1
 //	expect 800 [900]  each has used just that, or up to 900, and none is degraded
 //	expect-or-degraded 800   each has, or else has less and is degraded
 //	expect-degraded a        each answer through a is degraded
@@ -221,7 +222,7 @@ func (r *run) customerStep(verb string, args []string) (known bool) {
 	case "block", "unblock":
 		r.blockCustomers(verb == "block")
 	case "flood":
-		r.flood(args[0], int(r.number(args[1])))
+		r.flood(args[0], int(r.number(args[1])), int64(r.number(append(args, "1")[2])))
 	case "expect", "expect-or-degraded":
 		r.expect(int64(r.number(args[0])), int64(r.number(args[len(args)-1])), verb != "expect")
 	case "expect-degraded":
