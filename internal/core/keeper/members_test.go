@@ -103,6 +103,37 @@ func TestAMemberIsMissingUntilItIsBackReplacedOrForgotten(t *testing.T) {
 	})
 }
 
+func TestTheReturnOfOneMemberDoesNotReplaceAnother(t *testing.T) {
+	simulate(t, func(t *testing.T, network *simnet.Network) {
+		a, b, c := newMachine(t, network, 0), newMachine(t, network, 1, 0), newMachine(t, network, 2, 0)
+		a.expect("at first", "n0 n1 n2", "")
+		c.crash()
+		a.expect("after one crash", "n0 n1", "n2")
+		b.crash()
+		a.expect("after another", "n0", "n1 n2")
+		c.start()
+		a.expect("when the first is back", "n0 n2", "n1")
+	})
+}
+
+func TestAMemberThatWasForgottenAndCameBackIsMissedAgain(t *testing.T) {
+	simulate(t, func(t *testing.T, network *simnet.Network) {
+		a, b, c := newMachine(t, network, 0), newMachine(t, network, 1, 0), newMachine(t, network, 2, 0)
+		a.expect("at first", "n0 n1 n2", "")
+		c.host.Pause()
+		a.expect("during a pause", "n0 n1", "n2")
+		if err := a.Forget(t.Context(), "n2"); err != nil {
+			t.Fatal(err)
+		}
+		b.expect("when it is forgotten", "n0 n1", "")
+		c.host.Resume()
+		a.expect("after the pause", "n0 n1 n2", "")
+		c.crash()
+		time.Sleep(time.Second)
+		a.expect("after a crash", "n0 n1", "n2")
+	})
+}
+
 func TestAStrangerAtAMembersAddressAndNameStaysApart(t *testing.T) {
 	for name, end := range map[string]func(*machine){"crash": (*machine).crash, "goodbye": (*machine).leave} {
 		t.Run(name, func(t *testing.T) {

@@ -57,9 +57,23 @@ func (r *Roster) follow(states map[custody.ID]peer.State, reports map[custody.ID
 			size++
 		}
 	}
-	for _, id := range slices.Backward(slices.Sorted(maps.Keys(r.members))) {
+	ids := slices.Sorted(maps.Keys(r.members))
+	// Members that fail in turn all count towards the same size. Otherwise the return
+	// of one would pass for the replacement of another.
+	full := size
+	for _, id := range ids {
+		if m := r.members[id]; states[id].Report == nil {
+			if r.followSilent(m, states[id]); m.lost() {
+				full = max(full, m.size)
+			}
+		}
+	}
+	for _, id := range slices.Backward(ids) {
 		m := r.members[id]
-		if r.followLink(m, states[id], size); !m.lost() {
+		if report := states[id].Report; report != nil {
+			r.followHeard(m, report, size, full)
+		}
+		if !m.lost() {
 			continue
 		}
 		switch lost++; {
@@ -74,20 +88,26 @@ func (r *Roster) follow(states map[custody.ID]peer.State, reports map[custody.ID
 	}
 }
 
-func (r *Roster) followLink(m *member, link peer.State, size int) {
+// followHeard is for a member that answers. The cluster has size members now, and
+// should have full.
+func (r *Roster) followHeard(m *member, report *peer.Report, size, full int) {
+	if m.state != present {
+		r.cfg.Logger.Info("member is up", "member", m.Member().Name, "gossip", m.Member().Gossip)
+		r.tell(m.Member().Name, CameUp)
+		// If it was given up, that no longer holds, or nobody would miss it next time.
+		r.departed = slices.DeleteFunc(slices.Clone(r.departed), func(d peer.Departure) bool { return d.Boot == m.Member().ID })
+	}
+	// A node that it never heard may be its replacement, come before its silence.
+	if m.state != present || 1+len(report.Custody.Hears) >= size {
+		m.size = full
+	}
+	if m.state = present; report.Custody.Phase == custody.Leaving {
+		m.size = max(full, size+1)
+	}
+}
+
+func (r *Roster) followSilent(m *member, link peer.State) {
 	switch name := m.Member().Name; {
-	case link.Report != nil:
-		if m.state != present {
-			r.cfg.Logger.Info("member is up", "member", name, "gossip", m.Member().Gossip)
-			r.tell(name, CameUp)
-		}
-		// A node that it never heard may be its replacement, come before its silence.
-		if m.state != present || 1+len(link.Report.Custody.Hears) >= size {
-			m.size = size
-		}
-		if m.state = present; link.Report.Custody.Phase == custody.Leaving {
-			m.size = size + 1
-		}
 	case m.state != present:
 	case link.Last.Custody.Goodbye():
 		r.cfg.Logger.Info("member has left", "member", name)
@@ -158,7 +178,7 @@ type Past struct {
 type Known struct {
 	Member  cluster.Member `json:"member"`
 	Missing bool           `json:"missing,omitempty"`
-	// Size is that of the cluster when the member was last in it.
+	// Size is that of the cluster when the member was last in it, with those that were missing.
 	Size int `json:"size"`
 }
 

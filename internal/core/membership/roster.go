@@ -57,8 +57,8 @@ type member struct {
 	// dialUntil is the tick up to which it is dialled if it is neither present nor missing.
 	dialUntil int64
 	since     int64 // the tick at which it went missing
-	// size is that of the cluster when it was last in it. Once the cluster is back
-	// at that size, it has been replaced.
+	// size is that of the cluster when it was last in it, with any that were missing.
+	// Once the cluster is back at that size, it has been replaced.
 	size      int
 	meetAfter int64
 }
