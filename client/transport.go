@@ -16,6 +16,7 @@ import (
 
 	"github.com/weir/weir/internal/rpc/codec"
 	"github.com/weir/weir/internal/rpc/plain"
+	"github.com/weir/weir/internal/rpc/socket"
 	"github.com/weir/weir/internal/rpc/stream"
 	"github.com/weir/weir/internal/rpc/wire"
 	weirv1 "github.com/weir/weir/proto/weir/v1"
@@ -37,7 +38,7 @@ type linkWire = stream.Wire[[]byte, wire.EncodedReply]
 
 // overPlain is the transport to a node itself, or through a TCP load balancer.
 func overPlain(l *link, authorization string) (linkWire, error) {
-	conn, err := new(net.Dialer).DialContext(l.ctx, "tcp", l.target.addr)
+	conn, err := socket.Dial(l.ctx, l.target.addr)
 	if err != nil {
 		return nil, err
 	}

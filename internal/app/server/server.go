@@ -21,6 +21,7 @@ import (
 	"github.com/weir/weir/internal/front/grpcapi"
 	"github.com/weir/weir/internal/front/httpapi"
 	"github.com/weir/weir/internal/front/resp"
+	"github.com/weir/weir/internal/rpc/socket"
 )
 
 // With the command's default Drain, these end a server within 10 s. The node
@@ -124,7 +125,7 @@ func listen(flag string, addr *net.TCPAddr) (net.Listener, error) {
 	if addr == nil {
 		return nil, nil
 	}
-	l, err := net.ListenTCP("tcp", addr)
+	l, err := socket.Listen(addr.String())
 	if err != nil {
 		return nil, fmt.Errorf("%w; give %s another address", err, flag)
 	}

@@ -17,6 +17,7 @@ import (
 	"github.com/weir/weir/internal/config"
 	"github.com/weir/weir/internal/core/disk"
 	"github.com/weir/weir/internal/core/membership"
+	"github.com/weir/weir/internal/rpc/socket"
 	"github.com/weir/weir/peer"
 	"github.com/weir/weir/policy"
 	"github.com/weir/weir/ring"
@@ -68,10 +69,10 @@ type Host interface {
 
 type realHost struct{}
 
-func (realHost) Listen(addr string) (net.Listener, error) { return net.Listen("tcp", addr) }
+func (realHost) Listen(addr string) (net.Listener, error) { return socket.Listen(addr) }
 
 func (realHost) Dial(ctx context.Context, addr string) (net.Conn, error) {
-	return new(net.Dialer).DialContext(ctx, "tcp", addr)
+	return socket.Dial(ctx, addr)
 }
 
 func (realHost) Transport(string) (memberlist.Transport, error) { return nil, nil }
