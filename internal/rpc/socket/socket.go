@@ -5,7 +5,8 @@
 // wakes the scheduler's monitor thread, which then polls every 20 µs and hands the
 // caller's processor to yet another thread. With small messages this costs as much
 // as the call itself. A socket's reads and writes never block, since Go waits for
-// them in its poller, so here they are made unannounced.
+// them in its poller, so here they are made unannounced. The monitor still wakes for
+// the next timer, and every user of these connections keeps a short one running.
 package socket
 
 import (
